@@ -1,0 +1,1 @@
+"""The science behind Chartsift. It needs no database, and runs alone as `python -m ml`."""

@@ -1,0 +1,28 @@
+import argparse
+import signal
+import sys
+
+from ml.commands import code, read, screen
+from ml.errors import InputError
+
+
+def main(arguments: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m ml", description="Chartsift's science, with no database.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (read, screen, code):
+        module.register(commands)
+    options = parser.parse_args(arguments)
+    try:
+        return options.run(options)
+    except InputError as error:
+        print(error, file=sys.stderr)
+    except OSError as error:
+        print(f"{error.filename or 'Output'}: {error.strerror}.", file=sys.stderr)
+    return 1
+
+
+if __name__ == "__main__":
+    if hasattr(signal, "SIGPIPE"):
+        # End quietly under `| head`.
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    sys.exit(main())

@@ -1,0 +1,32 @@
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The defaults are the `small` preset, which learns from a few hundred notes on two cores."""
+
+    width: int = 128
+    synonyms: int = 4  # M
+    synonym_tokens: int = 30
+    training_tokens: int = 4000
+    dropout: float = 0.2
+
+    graph_codes: int = 150  # K
+    graph_heads: int = 2
+    gate_penalty: float = 0.001  # λ
+    # Not in the paper. On few notes the gate can shut before the graph has learned anything, and its
+    # attention then explains nothing. This weighs a loss on the relation probability itself.
+    relation_loss: float = 0.5
+
+    epochs: int = 6
+    min_steps: int = 300
+    batch_size: int = 8
+    ranked_codes: int = 64
+    random_codes: int = 64
+    learning_rate: float = 1e-3
+    word_learning_rate: float = 1e-2
+    validation_share: float = 0.1
+    seed: int = 0
+
+
+PRESETS = {"small": Settings()}

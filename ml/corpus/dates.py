@@ -1,0 +1,56 @@
+"""Dates in any common spelling. Whether the day or the month comes first is never guessed."""
+
+import re
+from collections.abc import Iterable
+from datetime import date, datetime
+
+from dateutil import parser
+
+from ml.corpus.fields import FieldError, is_unknown
+from ml.corpus.tables import Row
+from ml.errors import InputError
+
+DATE_ORDERS = ("mdy", "dmy")
+_DAY_AND_MONTH = re.compile(r"(?<![\d/.:-])(\d{1,2})[/. -](\d{1,2})[/. -](?:\d{4}|\d\d)(?![\d:])")
+_YEAR_FIRST = re.compile(r"\d{4}")
+
+
+class AmbiguousDatesError(InputError):
+    """The file does not show whether its dates put the day or the month first."""
+
+
+def infer_order(rows: Iterable[Row]) -> str:
+    """The order that the column's own values prove, such as 25/03/2025."""
+    proofs: dict[str, Row] = {}
+    doubtful = None
+    for row in rows:
+        if found := _DAY_AND_MONTH.search(row.get("date")):
+            first, second = int(found[1]), int(found[2])
+            if min(first, second) <= 12 < max(first, second) <= 31:
+                proofs.setdefault("dmy" if first > 12 else "mdy", row)
+            elif first != second and max(first, second) <= 12:
+                doubtful = doubtful or row
+    if doubtful and len(proofs) != 1:
+        reason = "the dates could be month first or day first. Give the date order: --date-order mdy or dmy."
+        raise AmbiguousDatesError(str(doubtful.rejected(reason)))
+    return next(iter(proofs)) if len(proofs) == 1 else ""
+
+
+def parse_date(value: str, order: str) -> date | None:
+    if is_unknown(value):
+        return None
+    numeric = _DAY_AND_MONTH.search(value)
+    if numeric and order and int(numeric[1 if order == "mdy" else 2]) > 12:
+        raise FieldError(f"date does not fit the order {order}.")
+    day_first = order == "dmy" and not _YEAR_FIRST.match(value)
+    try:
+        # Two defaults give two answers when the year, month or day is missing.
+        readings = {
+            parser.parse(value, default, dayfirst=day_first, ignoretz=True).date()
+            for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
+        }
+    except (ValueError, ArithmeticError):
+        readings = set()
+    if len(readings) != 1 or re.fullmatch(r"\d{1,7}(\.\d+)?", value):
+        raise FieldError("date is not a full date, such as 2025-03-04.")
+    return readings.pop()

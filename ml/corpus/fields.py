@@ -1,0 +1,65 @@
+"""Single values, as people and spreadsheets write them. Errors name the field and never quote it."""
+
+import re
+
+MAX_IDENTIFIER_LENGTH = 200
+_UNKNOWN = {"", "-", "?", "na", "n/a", "#n/a", "nan", "null", "\\n", "none", "unknown", "unk", "not recorded"}
+_SEXES = {
+    **dict.fromkeys(["f", "female", "woman"], "F"),
+    **dict.fromkeys(["m", "male", "man"], "M"),
+    **dict.fromkeys(["x", "o", "other", "intersex", "nonbinary", "non-binary"], "X"),
+    "u": "",
+}
+_YES_NO = {
+    **dict.fromkeys(["1", "y", "yes", "t", "true"], True),
+    **dict.fromkeys(["0", "n", "no", "f", "false"], False),
+}
+_VITAL_STATUS = {"dead": True, "died": True, "deceased": True, "expired": True, "alive": False, "living": False}
+_AGE = re.compile(r"(>=?)?\s*(\d{1,4}(?:[.,]\d+)?)\s*\+?\s*(?:([ymwd])[a-z./ ]*)?")
+_UNITS_IN_A_YEAR = {"y": 1, "m": 12, "w": 52, "d": 365}
+
+
+class FieldError(ValueError):
+    """A value that cannot be read, which rejects its row."""
+
+
+def is_unknown(value: str) -> bool:
+    return value.lower() in _UNKNOWN
+
+
+def short_text(value: str, name: str) -> str:
+    """An identifier or a name. A database's word for "no value" must not become a patient."""
+    if len(value) > MAX_IDENTIFIER_LENGTH:
+        raise FieldError(f"{name} is longer than {MAX_IDENTIFIER_LENGTH} characters.")
+    return "" if is_unknown(value) else value
+
+
+def age(value: str) -> int | None:
+    if is_unknown(value):
+        return None
+    if found := _AGE.fullmatch(value.lower()):
+        years = int(float(found[2].replace(",", ".")) / _UNITS_IN_A_YEAR[found[3] or "y"])
+        if years <= 130:
+            return years + (found[1] == ">")
+    raise FieldError("age is not a number of years from 0 to 130.")
+
+
+def sex(value: str) -> str:
+    if is_unknown(value):
+        return ""
+    if value.lower() not in _SEXES:
+        raise FieldError("sex is not F, M, female, male, other or unknown.")
+    return _SEXES[value.lower()]
+
+
+def yes_or_no(value: str, name: str) -> bool:
+    answer = _YES_NO.get(re.sub(r"[.,]0+$", "", value.lower()))
+    if answer is None:
+        raise FieldError(f"{name} is not 1, 0, yes, no, true or false.")
+    return answer
+
+
+def died(value: str) -> bool | None:
+    if is_unknown(value):
+        return None
+    return _VITAL_STATUS[value.lower()] if value.lower() in _VITAL_STATUS else yes_or_no(value, "died")

@@ -1,0 +1,46 @@
+"""Labels files, which say which notes are cases, and terms files."""
+
+from pathlib import Path
+
+from ml.corpus import fields, notes
+from ml.corpus.fields import FieldError
+from ml.corpus.files import read_text
+from ml.corpus.tables import Columns, accepted, read_table
+from ml.errors import InputError
+from ml.text.tokens import words
+
+COLUMNS: Columns = {"note_id": notes.COLUMNS["note_id"], "label": ["case", "is_case", "class"]}
+
+
+def read_labels(path: Path) -> dict[str, bool]:
+    """A note with an empty label is unlabelled, not negative."""
+    labels: dict[str, bool] = {}
+    for row in accepted(read_table(path, COLUMNS, required="label")):
+        if fields.is_unknown(row.get("label")):
+            continue
+        try:
+            label = fields.yes_or_no(row.get("label"), "label")
+            if not row.get("note_id"):
+                raise FieldError("the row has no note_id.")
+            if labels.setdefault(row.get("note_id"), label) != label:
+                raise FieldError("an earlier row gives this note the other label.")
+        except FieldError as error:
+            raise InputError(str(row.rejected(str(error)))) from None
+    return labels
+
+
+def read_terms(path: Path) -> list[str]:
+    terms = parse_terms(read_text(path))
+    if not terms:
+        raise InputError(f"{path.name}: there are no terms. Give one on each line.")
+    return terms
+
+
+def parse_terms(text: str) -> list[str]:
+    """One term to a line, without repeats."""
+    terms: dict[str, str] = {}
+    for line in text.splitlines():
+        if words(line):
+            term = " ".join(line.split())
+            terms.setdefault(term.lower(), term)
+    return list(terms.values())

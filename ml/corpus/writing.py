@@ -1,0 +1,35 @@
+"""Rows out, one line at a time, as JSON Lines or as CSV that a spreadsheet opens safely."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+FORMATS = ("jsonl", "csv")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def lines(rows: Iterable[Mapping[str, Any]], columns: Iterable[str], format: str) -> Iterator[str]:
+    return csv_lines(rows, list(columns)) if format == "csv" else json_lines(rows)
+
+
+def json_lines(rows: Iterable[Mapping[str, Any]]) -> Iterator[str]:
+    return (json.dumps(row, allow_nan=False) + "\n" for row in rows)
+
+
+def csv_lines(rows: Iterable[Mapping[str, Any]], columns: list[str]) -> Iterator[str]:
+    yield _csv_line(columns)
+    for row in rows:
+        yield _csv_line(_as_text(row[column]) for column in columns)
+
+
+def _as_text(value: Any) -> Any:
+    """An apostrophe stops a spreadsheet from running the cell as a formula."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+
+
+def _csv_line(cells: Iterable[Any]) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow(cells)
+    return line.getvalue()
