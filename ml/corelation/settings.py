@@ -13,18 +13,18 @@ class Settings:
 
     graph_codes: int = 150  # K
     graph_heads: int = 2
-    gate_penalty: float = 0.001  # λ
+    gate_penalty: float = 0.0001  # λ
     # Not in the paper. On few notes the gate can shut before the graph has learned anything, and its
     # attention then explains nothing. This weighs a loss on the relation probability itself.
     relation_loss: float = 0.5
 
-    epochs: int = 6
-    min_steps: int = 300
+    epochs: int = 5
+    min_steps: int = 200
     batch_size: int = 8
     ranked_codes: int = 64
     random_codes: int = 64
     learning_rate: float = 1e-3
-    word_learning_rate: float = 1e-2
+    word_learning_rate: float = 2e-2
     validation_share: float = 0.1
     seed: int = 0
 

@@ -5,7 +5,7 @@ import math
 import random
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -119,7 +119,7 @@ def _optimiser(model: CodingModel) -> torch.optim.Optimizer:
     """Word vectors learn faster than the rest, because each is seen so seldom."""
     words = model.network.words.weight
     rest = [parameter for parameter in model.network.parameters() if parameter is not words]
-    groups = [{"params": [words], "lr": model.settings.word_learning_rate}, {"params": rest}]
+    groups: list[dict[str, Any]] = [{"params": [words], "lr": model.settings.word_learning_rate}, {"params": rest}]
     return torch.optim.AdamW(groups, lr=model.settings.learning_rate, fused=True)
 
 

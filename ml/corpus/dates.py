@@ -15,10 +15,6 @@ _DAY_AND_MONTH = re.compile(r"(?<![\d/.:-])(\d{1,2})[/. -](\d{1,2})[/. -](?:\d{4
 _YEAR_FIRST = re.compile(r"\d{4}")
 
 
-class AmbiguousDatesError(InputError):
-    """The file does not show whether its dates put the day or the month first."""
-
-
 def infer_order(rows: Iterable[Row]) -> str:
     """The order that the column's own values prove, such as 25/03/2025."""
     proofs: dict[str, Row] = {}
@@ -31,8 +27,11 @@ def infer_order(rows: Iterable[Row]) -> str:
             elif first != second and max(first, second) <= 12:
                 doubtful = doubtful or row
     if doubtful and len(proofs) != 1:
-        reason = "the dates could be month first or day first. Give the date order: --date-order mdy or dmy."
-        raise AmbiguousDatesError(str(doubtful.rejected(reason)))
+        reason = (
+            "the dates could be month first or day first. "
+            "Choose the date order on the import page, or give a command --date-order mdy or dmy."
+        )
+        raise InputError(str(doubtful.rejected(reason)))
     return next(iter(proofs)) if len(proofs) == 1 else ""
 
 
@@ -46,7 +45,7 @@ def parse_date(value: str, order: str) -> date | None:
     try:
         # Two defaults give two answers when the year, month or day is missing.
         readings = {
-            parser.parse(value, default, dayfirst=day_first, ignoretz=True).date()
+            parser.parse(value, default=default, dayfirst=day_first, ignoretz=True).date()
             for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
         }
     except (ValueError, ArithmeticError):

@@ -14,7 +14,14 @@ _YES_NO = {
     **dict.fromkeys(["1", "y", "yes", "t", "true"], True),
     **dict.fromkeys(["0", "n", "no", "f", "false"], False),
 }
-_VITAL_STATUS = {"dead": True, "died": True, "deceased": True, "expired": True, "alive": False, "living": False}
+_VITAL_STATUS = {
+    "dead": True,
+    "died": True,
+    "deceased": True,
+    "expired": True,
+    "alive": False,
+    "living": False,
+}
 _AGE = re.compile(r"(>=?)?\s*(\d{1,4}(?:[.,]\d+)?)\s*\+?\s*(?:([ymwd])[a-z./ ]*)?")
 _UNITS_IN_A_YEAR = {"y": 1, "m": 12, "w": 52, "d": 365}
 

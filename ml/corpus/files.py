@@ -11,7 +11,11 @@ from ml.errors import InputError
 MAX_FILE_BYTES = 500_000_000
 # In order of trust: bytes that are valid UTF-8 are UTF-8, however odd its symbols look.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_OTHER_FORMATS = {b"PK\x03\x04": "an Excel workbook or a zip", b"%PDF": "a PDF", b"\xd0\xcf\x11\xe0": "an Office file"}
+_OTHER_FORMATS = {
+    b"PK\x03\x04": "an Excel workbook or a zip",
+    b"%PDF": "a PDF",
+    b"\xd0\xcf\x11\xe0": "an Office file",
+}
 
 
 def read_text(path: Path) -> str:

@@ -10,4 +10,15 @@ HEART_FAILURE_TERMS = [
     "volume overload",
     "fluid overload",
 ]
-HEART_FAILURE_CODES = ["I50", "I11.0", "I13.0", "I13.2", "I09.81", "428", "398.91", "402.x1", "404.x1", "404.x3"]
+HEART_FAILURE_CODES = [
+    "I50",
+    "I11.0",
+    "I13.0",
+    "I13.2",
+    "I09.81",
+    "428",
+    "398.91",
+    "402.x1",
+    "404.x1",
+    "404.x3",
+]

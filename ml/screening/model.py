@@ -54,4 +54,11 @@ class ScreeningModel:
     def load(cls, folder: Path) -> "ScreeningModel":
         saved, arrays = artifacts.load(folder, KIND)
         linear = Linear(arrays["weights"], float(arrays["intercept"][0]))
-        return cls(saved["classifier"], saved["terms"], saved["vocabulary"], linear, saved["threshold"], saved["figures"])
+        return cls(
+            saved["classifier"],
+            saved["terms"],
+            saved["vocabulary"],
+            linear,
+            saved["threshold"],
+            saved["figures"],
+        )

@@ -3,7 +3,14 @@
 import re
 from typing import NamedTuple
 
-ICD10CM, ICD10PCS, ICD9CM, ICD9PROC, MESH, OTHER = "ICD10CM", "ICD10PCS", "ICD9CM", "ICD9PROC", "MESH", "OTHER"
+ICD10CM, ICD10PCS, ICD9CM, ICD9PROC, MESH, OTHER = (
+    "ICD10CM",
+    "ICD10PCS",
+    "ICD9CM",
+    "ICD9PROC",
+    "MESH",
+    "OTHER",
+)
 
 _SYSTEM_ALIASES = {
     **dict.fromkeys(["10", "ICD10", "I10"], ICD10CM),

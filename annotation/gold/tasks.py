@@ -1,0 +1,24 @@
+from django.db import transaction
+
+from annotation.gold.actions import rounds
+from annotation.gold.models import Round
+from ml.terminology.patterns import CodePatterns
+from ml.text.phrases import PhraseMatcher
+from webapp.jobs.runner import Run
+from webapp.notes.models import Note
+from webapp.notes.queries import in_chunks, notes_coded_as
+
+
+def draw_sample(run: Run) -> None:
+    round = Round.objects.get(pk=run.job.parameters["round"])
+    current = Note.objects.current(run.job.project_id)
+    matcher, total = PhraseMatcher(round.terms), current.count()
+    notes: set[int] = set()
+    spotted: set[int] = set()
+    for chunk in in_chunks(current.only("text")):
+        notes.update(note.pk for note in chunk)
+        spotted.update(note.pk for note in chunk if matcher.find(note.text))
+        run.progress(min(1, len(notes) / total), "Looking for the study’s terms")
+    coded = notes & set(notes_coded_as(run.job.project_id, CodePatterns(round.codes)).values_list("pk", flat=True))
+    with transaction.atomic():
+        run.finish(f"Drew {rounds.draw_from(round, notes, coded, spotted):,} notes.")

@@ -1,0 +1,46 @@
+from django.db import transaction
+
+from annotation.studies.definitions import Definition, standard_instructions
+from annotation.studies.models import Study
+from ml.errors import InputError
+from ml.terminology.patterns import CodePatterns
+from webapp.accounts.models import Project, Role, User
+from webapp.accounts.permissions import require
+from webapp.audit.actions import record
+from webapp.notes.actions.importing import process_notes
+
+
+@transaction.atomic
+def create(user: User, project: Project, definition: Definition) -> Study:
+    require(user, project.pk, Role.LEAD)
+    study = Study(project=project)
+    _define(user, study, definition)
+    record("study.create", user, project.pk, study)
+    return study
+
+
+@transaction.atomic
+def change(user: User, study: Study, definition: Definition) -> None:
+    require(user, study.project_id, Role.LEAD)
+    study.refresh_from_db(from_queryset=Study.objects.select_for_update(no_key=True))
+    if definition.terms != study.terms:
+        study.terms_revision += 1
+        process_notes(study.project)
+    _define(user, study, definition)
+    record("study.change", user, study.project_id, study)
+
+
+def _define(user: User, study: Study, definition: Definition) -> None:
+    if not (definition.terms or definition.codes):
+        raise InputError("Give at least one term or code.")
+    CodePatterns(definition.codes)  # refuses what is not a code
+    others = Study.objects.filter(project=study.project).exclude(pk=study.pk)
+    if others.filter(condition__iexact=definition.condition).exists():
+        raise InputError("This project already has a study of that name.")
+    study.condition, study.terms, study.codes = definition.condition, definition.terms, definition.codes
+    study.save()
+
+    text = definition.instructions.replace("\r\n", "\n") or standard_instructions(definition.condition)
+    last = study.instruction_versions.order_by("number").last()
+    if last is None or last.text != text:
+        study.instruction_versions.create(number=last.number + 1 if last else 1, text=text, created_by=user)

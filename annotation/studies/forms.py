@@ -1,0 +1,49 @@
+import re
+
+from django import forms
+
+from annotation.studies.definitions import Definition
+from ml.corpus.labels import parse_terms
+
+
+class StudyForm(forms.Form):
+    condition = forms.CharField(max_length=150)
+    terms = forms.CharField(
+        required=False,
+        max_length=20_000,
+        widget=forms.Textarea({"rows": 8}),
+        help_text="One on each line. Plurals, capitals and British spellings are found too.",
+    )
+    codes = forms.CharField(
+        required=False,
+        max_length=20_000,
+        widget=forms.Textarea({"rows": 3}),
+        help_text="With commas between. I50 takes in every code below it, I21-I22 is a range, "
+        "and the x in 402.x1 is any digit.",
+    )
+    instructions = forms.CharField(
+        label="Instructions for raters",
+        required=False,
+        max_length=20_000,
+        widget=forms.Textarea({"rows": 4}),
+        help_text="Leave this empty for the standard question.",
+    )
+
+    @staticmethod
+    def initial_from(definition: Definition) -> dict[str, str]:
+        return {
+            **definition._asdict(),
+            "terms": "\n".join(definition.terms),
+            "codes": ", ".join(definition.codes),
+        }
+
+    def clean_terms(self) -> list[str]:
+        # A line of terms with commas between would otherwise be one phrase that matches nothing.
+        return parse_terms(re.sub(r"[,;]", "\n", self.cleaned_data["terms"]))
+
+    def clean_codes(self) -> list[str]:
+        ranges_closed = re.sub(r"(?<=\w) *(?:[-–]| to ) *(?=\w)", "-", self.cleaned_data["codes"])
+        return list(dict.fromkeys(re.findall(r"[^\s,;]+", ranges_closed)))
+
+    def definition(self) -> Definition:
+        return Definition(**self.cleaned_data)

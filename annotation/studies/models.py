@@ -1,0 +1,46 @@
+from django.db import models
+from django.urls import reverse
+
+from ml.terminology.patterns import CodePatterns
+from webapp.accounts.models import Project, User
+
+
+class Study(models.Model):
+    """A condition, with the words and codes that point to it."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    condition = models.CharField(max_length=150)
+    terms = models.JSONField()
+    codes = models.JSONField()
+    terms_revision = models.PositiveIntegerField(default=1)  # notes are screened again when it rises
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return self.condition
+
+    def get_absolute_url(self) -> str:
+        return reverse("studies:study", args=[self.project_id, self.pk])
+
+    @property
+    def code_patterns(self) -> CodePatterns:
+        return CodePatterns(self.codes)
+
+    @property
+    def instructions(self) -> "Instructions":
+        return self.instruction_versions.latest("number")
+
+
+class Instructions(models.Model):
+    """What raters are asked. A change makes a new version, so a rating can name the one it was made under."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="instruction_versions")
+    number = models.PositiveIntegerField()
+    text = models.TextField()
+    created_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["study", "number"], name="one_text_for_a_version")]

@@ -1,0 +1,11 @@
+from django.urls import path
+
+from annotation.studies import views
+
+app_name = "studies"
+urlpatterns = [
+    path("", views.study_list, name="list"),
+    path("new/", views.new, name="new"),
+    path("<int:study_id>/", views.study_page, name="study"),
+    path("<int:study_id>/edit/", views.edit, name="edit"),
+]

@@ -1,0 +1,100 @@
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import lru_cache
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from django.db import transaction
+
+from coding import actions, queries
+from coding.models import MODEL_USE
+from ml.corelation import training
+from ml.corelation.model import CodingModel
+from ml.corelation.prediction import Predictor
+from ml.corelation.settings import PRESETS
+from ml.corpus.encounters import CodedText, join, locate
+from webapp.catalogue.queries import terminology
+from webapp.jobs.runner import Run
+from webapp.notes.models import Note
+from webapp.notes.queries import coded_notes, codes_by_encounter
+from webapp.registry import actions as registry
+from webapp.registry.models import Kind, activation_in_force
+
+CHUNK = 20
+# Codes under the threshold that a coder still sees, since the model misses about as many codes as it finds.
+LESS_LIKELY_KEPT = 10
+MOST_KEPT = 50
+
+
+def train_corelation(run: Run) -> None:
+    job, settings = run.job, PRESETS["small"]
+    run.progress(0, "Reading the coded notes")
+    examples = _coded_encounters(job.project_id)
+    model = training.train(examples, terminology(), settings, job.parameters["minutes"], run.progress)
+    trained_on = f"{len(examples):,} coded encounters in {job.project}"
+    with registry.new_folder() as folder:
+        model.save(folder)
+        with transaction.atomic():
+            version = registry.register(
+                job.created_by,
+                job.project,
+                folder,
+                kind=Kind.CODING,
+                name="CoRelation",
+                trained_on=trained_on,
+                settings=asdict(settings),
+                figures=model.figures,
+            )
+            if activation_in_force(job.project_id, MODEL_USE) is None:
+                actions.suggest_with(job.created_by, job.project, version)
+            run.finish(f"Trained CoRelation on {trained_on}.")
+
+
+def _coded_encounters(project_id: int) -> list[CodedText]:
+    notes = sorted(coded_notes(project_id).with_people().in_date_order(), key=lambda note: note.encounter_id)
+    codes = codes_by_encounter(project_id)
+    by_encounter = groupby(notes, key=lambda note: (note.encounter_id, note.patient.identifier))
+    return [
+        CodedText(patient, join(note.text for note in own), frozenset(codes[encounter_id]))
+        for (encounter_id, patient), own in by_encounter
+    ]
+
+
+def suggest_codes(run: Run) -> None:
+    """One chunk of encounters."""
+    project_id, cursor = run.job.project_id, run.job.cursor
+    if activation := activation_in_force(project_id, MODEL_USE):
+        place = str(activation.pk)
+        left = queries.unread_notes(project_id, activation.version).filter(pk__gt=cursor.get(place, 0))
+        if chunk := dict(left.order_by("pk").values_list("pk", "encounter")[:CHUNK]):
+            current = Note.objects.current(project_id).in_date_order()
+            encounters = [list(current.filter(encounter=pk)) for pk in dict.fromkeys(chunk.values())]
+            made = [(notes, _suggest(activation.version.path, notes)) for notes in encounters if notes]
+            with transaction.atomic():
+                for notes, suggestions in made:
+                    actions.store_suggestions(activation.version, notes, suggestions)
+                run.save_chunk(place, max(chunk), sum(map(len, encounters)), left, "notes")
+            return
+    run.finish(f"Suggested codes for {cursor['done']:,} notes." if cursor else "")
+
+
+@lru_cache(maxsize=2)
+def _predictor(folder: Path) -> Predictor:
+    return Predictor(CodingModel.load(folder))
+
+
+def _suggest(folder: Path, notes: Sequence[Note]) -> list[dict[str, Any]]:
+    texts = [note.text for note in notes]
+    ranked = _predictor(folder).suggest(join(texts), MOST_KEPT)
+    return [
+        asdict(suggestion)
+        | {
+            "evidence": [
+                {"note": notes[index].pk, **part._asdict()}
+                for span in suggestion.evidence
+                for index, part in locate(span, texts)
+            ]
+        }
+        for suggestion in ranked[: sum(suggestion.suggested for suggestion in ranked) + LESS_LIKELY_KEPT]
+    ]

@@ -1,0 +1,14 @@
+from django.urls import path
+
+from coding import views
+
+app_name = "coding"
+urlpatterns = [
+    path("", views.overview, name="overview"),
+    path("use/<int:version_id>/", views.use_model, name="use_model"),
+    path("charts/", views.next_chart, name="next"),
+    path("charts/<int:chart_id>/", views.chart_page, name="chart"),
+    path("charts/<int:chart_id>/suggestions/<int:suggestion_id>/", views.decide, name="decide"),
+    path("charts/<int:chart_id>/finish/", views.finish, name="finish"),
+    path("charts/<int:chart_id>/reopen/", views.reopen, name="reopen"),
+]

@@ -1,0 +1,108 @@
+// What the three desks share: keys, moving between highlights, and saying what was or was not saved.
+const one = (selector, root = document) => root.querySelector(selector);
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+const keysAreOn = () => localStorage.getItem("keys") !== "off";
+
+// Highlights. With a code selected, only its own evidence is marked.
+function moveEvidence(step) {
+  const marks = all("#reading mark:not(.off)");
+  const tools = one("#evidence-tools");
+  if (tools) tools.hidden = !marks.length;
+  const from = marks.indexOf(one("mark.here"));
+  one("mark.here")?.classList.remove("here");
+  if (!marks.length) return;
+  const index = step && from >= 0 ? (from + step + marks.length) % marks.length : 0;
+  marks[index].classList.add("here");
+  marks[index].scrollIntoView({ block: "center" });
+  one("#evidence-place").textContent = `${index + 1} of ${marks.length}`;
+}
+
+function select(item) {
+  for (const each of all("[data-shows]")) {
+    each.classList.toggle("selected", each === item);
+    one(".summary", each).setAttribute("aria-expanded", each === item);
+  }
+  for (const mark of all("#reading mark")) {
+    mark.classList.toggle("off", !mark.dataset.for.split(" ").includes(item.dataset.shows));
+  }
+  moveEvidence(0);
+  item.scrollIntoView({ block: "nearest" });
+  one(".summary", item).focus({ preventScroll: true });
+}
+
+// j and k go through the codes where there are any, and otherwise through the queue.
+function move(step) {
+  const items = all("[data-shows]");
+  const list = items.length ? items : all(".queue li a");
+  const next = list[list.indexOf(one(".selected") ?? one(".queue [aria-current]")) + step];
+  if (next) items.length ? select(next) : next.click();
+}
+
+function announce() {
+  one("#announcer").textContent = one("#said").textContent;
+}
+
+function openDesk() {
+  const first = one("[data-shows]:has([data-outcome=''])") ?? one("[data-shows]");
+  if (first) return select(first);
+  moveEvidence(0);
+  one("#reading").focus({ preventScroll: true });
+}
+
+function showProblem(event, reason) {
+  const saving = event.detail.requestConfig.verb === "post";
+  one("#problem").textContent = `${saving ? "Not saved." : "That could not be opened."} ${reason}`;
+  one("#problem").hidden = false;
+}
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && event.target.matches("textarea")) one("#reading").focus({ preventScroll: true });
+  const busy = event.target.closest("input, textarea, select, dialog");
+  // A held key must not decide note after note.
+  if (busy || event.repeat || event.ctrlKey || event.metaKey || event.altKey || !keysAreOn()) return;
+  const key = event.key.toLowerCase();
+  const selector = `[data-key="${CSS.escape(key)}"]`;
+  const control = one(`.selected ${selector}`) ?? one(`${selector}:not([data-shows] *)`);
+  if (control) control.click();
+  else if (key === "j" || key === "k") move(key === "j" ? 1 : -1);
+  else return;
+  event.preventDefault();
+});
+
+document.addEventListener("click", (event) => {
+  const item = event.target.closest("[data-shows]");
+  if (item && !item.matches(".selected")) select(item);
+  const step = event.target.closest("[data-evidence]")?.dataset.evidence;
+  if (step) moveEvidence(Number(step));
+  if (event.target.closest("#show-keys")) one("#keys").showModal();
+});
+
+document.addEventListener("htmx:afterSwap", (event) => {
+  one("#problem").hidden = true;
+  announce();
+  if (event.target.id === "desk") openDesk();
+  // A decided code hands on to the next, unless the coder has already moved.
+  else if (event.target.matches(".selected .verdict")) {
+    one(".selected .summary").focus({ preventScroll: true });
+    move(1);
+  }
+});
+
+document.addEventListener("htmx:responseError", (event) => {
+  const { xhr } = event.detail;
+  const explained = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
+  showProblem(event, explained ? xhr.responseText : "Try again. If that fails too, reload the page.");
+});
+for (const name of ["htmx:sendError", "htmx:timeout"]) {
+  document.addEventListener(name, (event) => showProblem(event, "The server could not be reached. Try again."));
+}
+
+// Signing in again, in another tab, changes the token that a form must carry.
+document.addEventListener("htmx:configRequest", (event) => {
+  const token = document.cookie.match(/(?:^|; )csrftoken=([^;]+)/)?.[1];
+  if (token && event.detail.verb === "post") event.detail.formData.set("csrfmiddlewaretoken", token);
+});
+
+one("#keys-on").checked = keysAreOn();
+one("#keys-on").addEventListener("change", (event) => localStorage.setItem("keys", event.target.checked ? "on" : "off"));
+openDesk();

@@ -1,0 +1,83 @@
+from typing import Any
+
+from django import forms
+from django.contrib.auth import forms as auth_forms
+from django.contrib.auth.password_validation import validate_password
+from django.contrib.auth.validators import UnicodeUsernameValidator
+
+from webapp.accounts import actions
+from webapp.accounts.models import Role, User
+
+PASSWORD_HELP = "At least 12 characters. Three unrelated words make a good one."
+ROLE_CHOICES = [
+    (Role.LEAD, "Lead: imports notes, sets up studies, trains models and adds people"),
+    (Role.PHYSICIAN, "Physician: rates notes for gold sets"),
+    (Role.ABSTRACTOR, "Abstractor: reviews flagged patients"),
+    (Role.CODER, "Coder: accepts or rejects suggested codes"),
+    (Role.VIEWER, "Viewer: reads notes and results, and changes nothing"),
+]
+
+
+class PersonForm(forms.Form):
+    username = auth_forms.UsernameField(
+        max_length=150,
+        validators=[UnicodeUsernameValidator()],
+        help_text="If they already have an account here, give its username.",
+    )
+    name = forms.CharField(label="Full name", max_length=150, required=False)
+
+
+class NewMemberForm(PersonForm):
+    roles = forms.MultipleChoiceField(choices=ROLE_CHOICES, widget=forms.CheckboxSelectMultiple)
+
+
+class RolesForm(forms.Form):
+    roles = forms.MultipleChoiceField(
+        choices=ROLE_CHOICES,
+        widget=forms.CheckboxSelectMultiple,
+        required=False,
+        help_text="Clear them all to take this person off the project. Their work is kept.",
+    )
+
+
+class ProjectForm(PersonForm):
+    project = forms.CharField(label="Project name", max_length=actions.MAX_NAME_LENGTH)
+    field_order = ["project"]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["username"].label = "Lead’s username"
+        self.fields["username"].help_text = "Yours, another account’s, or a new one."
+        self.fields["name"].label = "Lead’s full name, for a new account"
+
+
+class SetupForm(PersonForm):
+    password = forms.CharField(
+        widget=forms.PasswordInput, strip=False, validators=[validate_password], help_text=PASSWORD_HELP
+    )
+    again = forms.CharField(label="Password again", widget=forms.PasswordInput, strip=False)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["username"].help_text = ""
+
+    def clean_again(self) -> str:
+        if self.cleaned_data["again"] != self.data.get("password"):
+            raise forms.ValidationError("The two passwords differ.")
+        return self.cleaned_data["again"]
+
+
+class ChoosePasswordForm(auth_forms.SetPasswordForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["new_password1"].help_text = PASSWORD_HELP
+        self.fields["new_password2"].label = "New password again"
+        self.fields["new_password2"].help_text = ""
+
+    def save(self, commit: bool = True) -> User:
+        actions.set_password(self.user, self.cleaned_data["new_password1"])
+        return self.user
+
+
+class ChangePasswordForm(ChoosePasswordForm, auth_forms.PasswordChangeForm):
+    pass

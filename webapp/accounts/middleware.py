@@ -1,0 +1,13 @@
+from typing import Any
+
+from django.contrib.auth.middleware import LoginRequiredMiddleware
+from django.http import HttpResponse
+
+
+class SignInRequiredMiddleware(LoginRequiredMiddleware):
+    def handle_no_permission(self, request: Any, view_func: Any) -> Any:
+        """A redirect would replace the desk, and with it whatever was typed."""
+        if request.htmx:
+            advice = "Your sign-in has ended. Sign in again in another tab, then try once more here."
+            return HttpResponse(advice, status=401, content_type="text/plain")
+        return super().handle_no_permission(request, view_func)

@@ -1,0 +1,19 @@
+from django.contrib.auth.views import LogoutView
+from django.urls import path
+
+from webapp.accounts.views import people, sign_in
+
+app_name = "accounts"
+urlpatterns = [
+    path("sign-in/", sign_in.SignIn.as_view(), name="sign_in"),
+    path("sign-in/demo/<int:user_id>/", sign_in.try_demo, name="try_demo"),
+    path("sign-out/", LogoutView.as_view(), name="sign_out"),
+    path("setup/<token>/", sign_in.setup, name="setup"),
+    path("password/", sign_in.ChangePassword.as_view(), name="change_password"),
+    path("password/<uidb64>/<token>/", sign_in.ChoosePassword.as_view(), name="choose_password"),
+    path("people/<int:user_id>/link/", people.password_link, name="password_link"),
+    path("administration/", people.administration, name="administration"),
+    path("administration/<int:project_id>/lead/", people.name_lead, name="name_lead"),
+    path("projects/<int:project_id>/people/", people.people, name="people"),
+    path("projects/<int:project_id>/people/<int:user_id>/", people.roles, name="roles"),
+]

@@ -1,0 +1,65 @@
+from ipaddress import ip_address
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth import login
+from django.contrib.auth import views as auth_views
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.messages.views import SuccessMessageMixin
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse_lazy
+from django.views.decorators.http import require_POST
+
+from webapp.accounts import actions, forms, links
+from webapp.accounts.models import User
+from webapp.forms import refusals_on, submitted
+
+
+def demo_accounts(request: HttpRequest) -> QuerySet[User]:
+    if settings.DEMO and ip_address(request.META["REMOTE_ADDR"]).is_loopback:
+        return User.objects.filter(is_demo=True).order_by("pk")
+    return User.objects.none()
+
+
+class SignIn(auth_views.LoginView):
+    template_name = "accounts/sign_in.html"
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        extra = {"demo_accounts": demo_accounts(self.request), "empty_site": links.needs_administrator()}
+        return super().get_context_data(**kwargs) | extra
+
+
+class ChoosePassword(auth_views.PasswordResetConfirmView):
+    template_name = "accounts/choose_password.html"
+    form_class = forms.ChoosePasswordForm
+    post_reset_login = True
+    success_url = reverse_lazy("portal:home")
+
+
+class ChangePassword(SuccessMessageMixin, auth_views.PasswordChangeView):
+    template_name = "accounts/change_password.html"
+    form_class = forms.ChangePasswordForm
+    success_url = reverse_lazy("portal:home")
+    success_message = "Your password is changed."
+
+
+@login_not_required
+@require_POST
+def try_demo(request: HttpRequest, user_id: int) -> HttpResponse:
+    login(request, get_object_or_404(demo_accounts(request), pk=user_id))
+    return redirect("portal:home")
+
+
+@login_not_required
+def setup(request: HttpRequest, token: str) -> HttpResponse:
+    if not links.setup_token_works(token):
+        return render(request, "accounts/setup.html", status=404)
+    form = submitted(forms.SetupForm, request)
+    if form.is_valid():
+        with refusals_on(form):
+            data = form.cleaned_data
+            login(request, actions.create_administrator(data["username"], data["name"], data["password"]))
+            return redirect("accounts:administration")
+    return render(request, "accounts/setup.html", {"form": form})

@@ -1,0 +1,15 @@
+from django.db import models
+
+
+class Entry(models.Model):
+    """Internal ids and an action's name, and nothing more. With no foreign keys, it outlives what it names."""
+
+    at = models.DateTimeField(auto_now_add=True)
+    action = models.CharField(max_length=60)
+    user_id = models.BigIntegerField(null=True)  # none for a worker or the command line
+    project_id = models.BigIntegerField(null=True)
+    subject_type = models.CharField(max_length=60)
+    subject_id = models.BigIntegerField()
+
+    class Meta:
+        indexes = [models.Index(fields=["subject_type", "subject_id"])]

@@ -1,0 +1,82 @@
+import logging
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from webapp.accounts.models import Project, Role, User
+from webapp.accounts.permissions import require
+from webapp.audit.actions import record
+from webapp.celery import app
+from webapp.jobs.models import Job, JobQuerySet, Status, workspace_path
+
+TASK_NAME = "chartsift.run_job"
+log = logging.getLogger(__name__)
+
+
+@transaction.atomic
+def create(user: User | None, project: Project, kind: str, title: str, **fields: Any) -> Job:
+    """A job that no worker has been told of. The caller has checked that the user may ask for it."""
+    job = Job.objects.create(project=project, created_by=user, kind=kind, title=title[:300], **fields)
+    record(f"job.start.{kind}", user, project.pk, job)
+    return job
+
+
+def start(user: User | None, project: Project, kind: str, title: str, **fields: Any) -> Job:
+    job = create(user, project, kind, title, **fields)
+    send(job)
+    return job
+
+
+def start_once(user: User | None, project: Project, kind: str, title: str, **fields: Any) -> Job:
+    """Shares a job of this kind that has yet to begin, since that one will see the same work."""
+    waiting = Job.objects.filter(project=project, kind=kind, status=Status.QUEUED, started_at=None)
+    with transaction.atomic():
+        # The lock keeps a worker from starting it before the caller's changes are committed.
+        return waiting.select_for_update().first() or start(user, project, kind, title, **fields)
+
+
+def send(job: Job) -> None:
+    """Tells a worker, once the transaction commits. If the broker is down, the sweeper tells one later."""
+
+    def publish() -> None:
+        try:
+            app.send_task(TASK_NAME, args=[job.pk], queue=settings.JOB_KINDS[job.kind][0])
+        except Exception as error:
+            log.warning("Job %s waits, as the broker cannot be reached (%s).", job.pk, type(error).__name__)
+
+    transaction.on_commit(publish)
+
+
+@transaction.atomic
+def cancel(user: User | None, job: Job) -> None:
+    """The worker stops at its next report, and nothing that it does from now on is saved."""
+    require(user, job.project_id, Role.LEAD)
+    if end(job, Job.objects.under_way(), Status.CANCELLED, "Cancelled. What was already saved is kept."):
+        record("job.cancel", user, job.project_id, job)
+
+
+def end(job: Job, only_if: JobQuerySet, status: Status, message: str, **fields: Any) -> bool:
+    ending = {"status": status, "message": message, "token": None, "ended_at": timezone.now(), **fields}
+    ended = bool(only_if.filter(pk=job.pk).update(**ending))
+    if ended and job.workspace:
+        transaction.on_commit(lambda: shutil.rmtree(workspace_path(job.workspace), ignore_errors=True))
+    return ended
+
+
+@contextmanager
+def new_workspace() -> Iterator[Path]:
+    """A folder for a job's input. Give the job its name, and it goes when the job ends."""
+    folder = workspace_path(uuid.uuid4().hex)
+    folder.mkdir(parents=True)
+    try:
+        yield folder
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise

@@ -1,0 +1,40 @@
+import os
+import sys
+import threading
+from argparse import SUPPRESS
+from typing import Any
+
+from celery import signals
+from django.conf import settings
+from django.core.management import CommandParser
+from kombu.transport import sqlalchemy
+
+from webapp.commands import ChartsiftCommand
+from webapp.jobs.tasks import app
+
+
+class Command(ChartsiftCommand):
+    help = "Runs the jobs of one queue. `serve` starts one worker for each queue by itself."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("queue", choices=settings.QUEUES)
+        parser.add_argument("--until-stdin-closes", action="store_true", help=SUPPRESS)
+
+    def handle(self, *args: Any, queue: str, until_stdin_closes: bool, **options: Any) -> None:
+        if until_stdin_closes:
+            threading.Thread(target=_exit_with_parent, daemon=True).start()
+        # The transport crashes if this is passed as an option.
+        sqlalchemy.Transport.polling_interval = 0.2
+        # With notes of many lengths, oneDNN's caches would grow to gigabytes.
+        os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
+        os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
+        # A receiver stops Celery from replacing our logging, which keeps note text out.
+        signals.setup_logging.connect(lambda **_: None, weak=False)
+        # Solo, because CUDA fails after a fork.
+        flags = ["--pool=solo", "--without-gossip", "--without-mingle", "--without-heartbeat"]
+        app.worker_main(["--quiet", "worker", f"--queues={queue}", f"--hostname={queue}@%h", *flags])
+
+
+def _exit_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)

@@ -1,0 +1,78 @@
+from pathlib import Path
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from webapp.accounts.models import Project, User
+
+
+class Status(models.TextChoices):
+    QUEUED = "queued", "Waiting"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+UNDER_WAY = (Status.QUEUED, Status.RUNNING)
+
+
+class JobQuerySet(models.QuerySet["Job"]):
+    def under_way(self) -> "JobQuerySet":
+        return self.filter(status__in=UNDER_WAY)
+
+    def needing_attention(self, *kinds: str) -> list["Job"]:
+        """What a page about these kinds of job has to say: what is running, and what last went wrong."""
+        latest = [self.filter(kind=kind).exclude(status__in=UNDER_WAY).last() for kind in kinds]
+        failed = [job for job in latest if job and job.status == Status.FAILED]
+        return [*self.filter(kind__in=kinds).under_way().order_by("pk"), *failed]
+
+    def worth_showing(self) -> "JobQuerySet":
+        """Leaves out the automatic jobs that found nothing to do."""
+        return self.exclude(status=Status.DONE, message="").order_by("-pk")
+
+
+class Job(models.Model):
+    """Background work. This row is the truth: a broker message carries only its id."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    created_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    kind = models.CharField(max_length=40)
+    title = models.CharField(max_length=300)
+    parameters = models.JSONField(default=dict)
+    workspace = models.CharField(max_length=40, blank=True)  # a folder that goes when the job ends
+    outcome_url = models.CharField(max_length=200, blank=True)
+
+    status = models.CharField(max_length=20, choices=Status, default=Status.QUEUED, db_index=True)
+    share_done = models.FloatField(default=0)
+    message = models.TextField(blank=True)  # what is happening, what came of it, or why it failed
+    cursor = models.JSONField(default=dict)
+
+    token = models.UUIDField(null=True)
+    lease_until = models.DateTimeField(null=True)
+    attempts = models.PositiveSmallIntegerField(default=0)  # since the last saved progress
+    created_at = models.DateTimeField(auto_now_add=True)
+    sent_at = models.DateTimeField(default=timezone.now)
+    started_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+
+    objects = JobQuerySet.as_manager()
+
+    def get_absolute_url(self) -> str:
+        return reverse("jobs:job", args=[self.project_id, self.pk])
+
+    @property
+    def is_under_way(self) -> bool:
+        return self.status in UNDER_WAY
+
+    @property
+    def seconds_left(self) -> float | None:
+        if not (self.is_under_way and self.started_at and self.share_done >= 0.02):
+            return None
+        return (timezone.now() - self.started_at).total_seconds() * (1 - self.share_done) / self.share_done
+
+
+def workspace_path(name: str) -> Path:
+    return settings.HOME / "work" / name

@@ -1,0 +1,126 @@
+"""Running a job. Its function does all of the work or one chunk, and is called again until it finishes."""
+
+import errno
+import logging
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db import DatabaseError, connection
+from django.db.models import F, QuerySet, Value
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+from django.utils.module_loading import import_string
+
+from ml.errors import InputError
+from webapp.jobs import actions
+from webapp.jobs.models import Job, JobQuerySet, Status
+
+LEASE = timedelta(seconds=60)
+_SECONDS_BETWEEN_REPORTS = 1
+log = logging.getLogger(__name__)
+
+
+class JobLostError(Exception):
+    """The job was cancelled, or given to another worker."""
+
+
+class Run:
+    """One worker's hold on a job. Call `save` and `finish` in the transaction that writes the results:
+    they check the token, so the results of a job that was lost roll back."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self._reported = 0.0
+
+    @property
+    def held(self) -> JobQuerySet:
+        return Job.objects.filter(pk=self.job.pk, token=self.job.token, status=Status.RUNNING)
+
+    def progress(self, share: float, message: str) -> None:
+        if time.monotonic() - self._reported >= _SECONDS_BETWEEN_REPORTS:
+            self._update(share_done=share, message=message)
+
+    def save(self, cursor: dict[str, Any], share: float, message: str) -> None:
+        self._update(cursor=cursor, share_done=share, message=message, attempts=1)
+        self.job.cursor = cursor
+
+    def save_chunk(self, place: str, last_id: int, size: int, rows: QuerySet[Any], unit: str) -> None:
+        """For work that goes through `rows` by id. `place` names the pass that has reached `last_id`."""
+        cursor = self.job.cursor
+        done = cursor.get("done", 0) + size
+        # Counting what is left is slow, so it is done only when the last count has run out.
+        total = cursor["total"] if cursor.get("total", 0) > done else done + rows.filter(pk__gt=last_id).count()
+        moved = {**cursor, place: last_id, "done": done, "total": total}
+        self.save(moved, done / max(total, 1), f"{done:,} of {total:,} {unit}")
+
+    def finish(self, summary: str) -> None:
+        if not actions.end(self.job, self.held, Status.DONE, summary, share_done=1):
+            raise JobLostError
+
+    def _update(self, **fields: Any) -> None:
+        if not self.held.update(**fields):
+            raise JobLostError
+        self._reported = time.monotonic()
+
+
+def run_job(job_id: int) -> None:
+    """Safe to call twice for one message: only one caller wins the row."""
+    token, now = uuid.uuid4(), timezone.now()
+    Job.objects.filter(pk=job_id, status=Status.QUEUED).update(
+        status=Status.RUNNING,
+        token=token,
+        lease_until=now + LEASE,
+        attempts=F("attempts") + 1,
+        started_at=Coalesce("started_at", Value(now)),
+    )
+    job = Job.objects.select_related("project", "created_by").filter(pk=job_id, token=token).first()
+    if job is None:
+        return
+    run = Run(job)
+    try:
+        with _lease_renewed(run):
+            import_string(settings.JOB_KINDS[job.kind][1])(run)
+    except JobLostError:
+        return
+    except Exception as error:
+        actions.end(job, run.held, Status.FAILED, _reason(job, error))
+    # Unfinished work goes to the back of the queue, so that new arrivals do not wait behind it.
+    if run.held.update(status=Status.QUEUED, token=None, attempts=0, sent_at=timezone.now()):
+        actions.send(job)
+
+
+def _reason(job: Job, error: Exception) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    log.exception("Job %s failed.", job.pk)
+    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        return "The server’s disk is full. Ask the operator to free some space, then start this again."
+    if "MemoryError" in type(error).__name__:
+        return "The worker ran out of memory. Ask the operator for more, or try with fewer notes."
+    return f"Something unexpected went wrong ({type(error).__name__}). The server’s log has more, under job {job.pk}."
+
+
+@contextmanager
+def _lease_renewed(run: Run) -> Iterator[None]:
+    stop = threading.Event()
+
+    def renew() -> None:
+        while not stop.wait(LEASE.total_seconds() / 6):
+            try:
+                run.held.update(lease_until=timezone.now() + LEASE)
+            except DatabaseError:
+                log.warning("The lease of job %s could not be renewed.", run.job.pk)
+            finally:
+                connection.close()
+
+    threading.Thread(target=renew, daemon=True).start()
+    try:
+        yield
+    finally:
+        stop.set()

@@ -1,0 +1,26 @@
+from typing import Any
+
+from django.core.management import CommandError, CommandParser
+
+from ml.corpus.writing import FORMATS
+from webapp.accounts.models import Project
+from webapp.commands import ChartsiftCommand
+from webapp.notes.exports import note_lines
+
+
+class Command(ChartsiftCommand):
+    help = "Prints a project's current notes."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--project", required=True, metavar="NAME")
+        parser.add_argument("--format", choices=FORMATS, default="jsonl")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        project = Project.objects.filter(name__iexact=options["project"].strip()).first()
+        if project is None:
+            raise CommandError(f"There is no project named “{options['project']}”.")
+        try:
+            for line in note_lines(None, project, options["format"]):
+                self.stdout.write(line, ending="")
+        except BrokenPipeError:
+            raise SystemExit(1) from None

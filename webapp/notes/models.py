@@ -1,0 +1,137 @@
+from django.db import models
+from django.urls import reverse
+
+from ml.corpus.notes import NoteRecord
+from webapp.accounts.models import Project, User
+from webapp.jobs.models import Job
+
+IDENTIFIER_LENGTH = 250
+
+
+class Import(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    job = models.OneToOneField(Job, models.CASCADE, related_name="+")
+    added = models.PositiveIntegerField(default=0)
+    unchanged = models.PositiveIntegerField(default=0)
+    amended = models.PositiveIntegerField(default=0)
+    rejected = models.PositiveIntegerField(default=0)
+    codes_added = models.PositiveIntegerField(default=0)
+    codes_unchanged = models.PositiveIntegerField(default=0)
+    codes_ignored = models.PositiveIntegerField(default=0)  # their note or encounter is not in the project
+
+    def get_absolute_url(self) -> str:
+        return reverse("notes:import_report", args=[self.project_id, self.pk])
+
+    def counts(self) -> dict[str, int]:
+        names = (
+            "added",
+            "unchanged",
+            "amended",
+            "rejected",
+            "codes_added",
+            "codes_unchanged",
+            "codes_ignored",
+        )
+        return {name: getattr(self, name) for name in names}
+
+
+class RejectedRow(models.Model):
+    source = models.ForeignKey(Import, models.CASCADE, related_name="rejected_rows")
+    file = models.CharField(max_length=255)
+    row = models.PositiveIntegerField()
+    reason = models.TextField()
+
+    class Meta:
+        ordering = ["pk"]
+
+
+class Patient(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    identifier = models.CharField(max_length=IDENTIFIER_LENGTH)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "identifier"], name="one_patient_for_an_id")]
+
+
+class Encounter(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    patient = models.ForeignKey(Patient, models.CASCADE, related_name="encounters")
+    identifier = models.CharField(max_length=IDENTIFIER_LENGTH)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "identifier"], name="one_encounter_for_an_id")]
+
+
+class NoteQuerySet(models.QuerySet["Note"]):
+    def current(self, project_id: int) -> "NoteQuerySet":
+        return self.filter(project=project_id, is_current=True)
+
+    def with_people(self) -> "NoteQuerySet":
+        return self.select_related("patient", "encounter")
+
+    def in_date_order(self) -> "NoteQuerySet":
+        return self.order_by(models.F("date").asc(nulls_last=True), "pk")
+
+
+class Note(models.Model):
+    """One version of a note. Nothing but `is_current` ever changes, so offsets into its text stay true.
+
+    Age, sex, service and death are what the file said of the patient with this note.
+    """
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    patient = models.ForeignKey(Patient, models.CASCADE, related_name="notes")
+    encounter = models.ForeignKey(Encounter, models.CASCADE, related_name="notes")
+    source = models.ForeignKey(Import, models.CASCADE, related_name="notes")
+    identifier = models.CharField(max_length=IDENTIFIER_LENGTH)
+    replaces = models.OneToOneField("self", models.CASCADE, null=True, related_name="replaced_by")
+    is_current = models.BooleanField(default=True)
+    digest = models.CharField(max_length=64)
+    date = models.DateField(null=True)
+    age = models.PositiveSmallIntegerField(null=True)
+    sex = models.CharField(max_length=1, blank=True, choices={"F": "Female", "M": "Male", "X": "Other"})
+    service = models.CharField(max_length=200, blank=True)
+    died = models.BooleanField(null=True)
+    # Last, so that SQLite reads the other columns without stepping through it.
+    text = models.TextField()
+
+    objects = NoteQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["project", "identifier"],
+                condition=models.Q(is_current=True),
+                name="one_current_version",
+            )
+        ]
+
+    def get_absolute_url(self) -> str:
+        return reverse("notes:note", args=[self.project_id, self.pk])
+
+    def as_record(self) -> NoteRecord:
+        ids = self.identifier, self.patient.identifier, self.encounter.identifier
+        return NoteRecord(*ids, self.text, self.date, self.age, self.sex, self.service, self.died)
+
+
+class AssignedCode(models.Model):
+    """A code that came with the import. An encounter with none is uncoded, which is not the same as healthy."""
+
+    encounter = models.ForeignKey(Encounter, models.CASCADE, related_name="codes")
+    source = models.ForeignKey(Import, models.CASCADE, related_name="codes")
+    system = models.CharField(max_length=40)
+    code = models.CharField(max_length=40)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["encounter", "system", "code"], name="a_code_once")]
+
+
+class Blind(models.Model):
+    """This person must not see the codes, flags or suggestions of this note's patient."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="+")
+    note = models.ForeignKey(Note, models.CASCADE, related_name="+")
+    reason = models.CharField(max_length=60)  # names what set it, so that the same thing can lift it
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["reason", "user", "note"], name="blind_once")]

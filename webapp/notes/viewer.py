@@ -1,0 +1,51 @@
+"""A note's text on a page. This is the only way there, so no reading goes unaudited."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString, mark_safe
+
+from ml.text.phrases import PhraseMatcher
+from webapp.accounts.models import User
+from webapp.audit.actions import record
+from webapp.notes.models import Note
+
+
+class Highlight(NamedTuple):
+    start: int
+    end: int
+    key: str = "term"  # tells the page what the words are evidence for
+
+
+class OpenNote(NamedTuple):
+    note: Note
+    highlights: Sequence[Highlight]
+    html: SafeString
+
+
+def open_note(user: User, note: Note, highlights: Sequence[Highlight] = ()) -> OpenNote:
+    record("note.read", user, note.project_id, note)
+    return OpenNote(note, highlights, highlighted(note.text, highlights))
+
+
+def term_highlights(note: Note, terms: Sequence[str]) -> list[Highlight]:
+    return [Highlight(mention.start, mention.end) for mention in PhraseMatcher(terms).find(note.text)]
+
+
+def highlighted(text: str, highlights: Iterable[Highlight]) -> SafeString:
+    """Highlights may overlap. Each stretch is marked with the keys of all that cover it."""
+    changes: dict[int, Counter[str]] = defaultdict(Counter)
+    for highlight in highlights:
+        changes[highlight.start][highlight.key] += 1
+        changes[highlight.end][highlight.key] -= 1
+    covering: Counter[str] = Counter()
+    pieces = []
+    for start, end in pairwise(sorted({0, len(text), *changes})):
+        covering += changes[start]
+        # A browser would fold a bare carriage return into the next line feed, and shift the offsets.
+        piece = mark_safe(escape(text[start:end]).replace("\r", "&#13;"))
+        pieces.append(format_html('<mark data-for="{}">{}</mark>', " ".join(covering), piece) if covering else piece)
+    return mark_safe("".join(pieces))

@@ -1,0 +1,63 @@
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Max
+
+from ml.errors import InputError
+from webapp.accounts.models import Project, Role, User
+from webapp.accounts.permissions import require
+from webapp.audit.actions import record
+from webapp.registry.models import Activation, Kind, ModelVersion, model_path
+
+
+@contextmanager
+def new_folder() -> Iterator[Path]:
+    """Where to save a model. Register it inside the block: if that fails, the folder goes."""
+    folder = model_path(uuid.uuid4().hex)
+    try:
+        yield folder
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+
+
+@transaction.atomic
+def register(user: User | None, project: Project, folder: Path, **details: Any) -> ModelVersion:
+    Project.objects.select_for_update(no_key=True).get(pk=project.pk)
+    last = ModelVersion.objects.filter(project=project).aggregate(last=Max("number", default=0))["last"]
+    version = ModelVersion.objects.create(
+        project=project, number=last + 1, folder=folder.name, created_by=user, **details
+    )
+    record("model.add", user, project.pk, version)
+    return version
+
+
+@transaction.atomic
+def activate(user: User | None, project: Project, version: ModelVersion, kind: Kind, use: str) -> None:
+    require(user, project.pk, Role.LEAD)
+    if version.project_id != project.pk or version.kind != kind:
+        raise InputError("That model cannot be used here.")
+    Activation.objects.create(project=project, use=use, version=version, created_by=user)
+    record("model.activate", user, project.pk, version)
+
+
+def copy(user: User, version: ModelVersion, target: Project) -> ModelVersion:
+    """A model holds words from its notes, so the user must lead both projects."""
+    require(user, version.project_id, Role.LEAD)
+    require(user, target.pk, Role.LEAD)
+    if target.is_demo:
+        raise InputError("Anyone at this machine can open the demo project, so no model may be copied into it.")
+    details = {name: getattr(version, name) for name in ("kind", "name", "trained_on", "settings", "figures")}
+    with new_folder() as folder:
+        try:
+            shutil.copytree(version.path, folder)
+        except FileNotFoundError:
+            raise InputError("This model’s folder is missing from the server, so it cannot be copied.") from None
+        with transaction.atomic():
+            record("model.copy", user, version.project_id, version)
+            return register(user, target, folder, copied_from=version, **details)

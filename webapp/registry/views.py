@@ -1,0 +1,35 @@
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from webapp.accounts.access import Request, project_view
+from webapp.accounts.models import Project, Role
+from webapp.accounts.permissions import OVERSEERS, projects_of
+from webapp.forms import refusals_on, submitted
+from webapp.registry import actions
+from webapp.registry.forms import CopyForm
+from webapp.registry.models import Activation, ModelVersion
+
+
+@project_view(*OVERSEERS)
+def version_list(request: Request, project: Project) -> HttpResponse:
+    activations = Activation.objects.filter(project=project).select_related("version", "created_by").order_by("pk")
+    context = {
+        "versions": ModelVersion.objects.filter(project=project).select_related("created_by"),
+        "in_use": set({activation.use: activation.version_id for activation in activations}.values()),
+        "activations": list(activations)[::-1],
+    }
+    return render(request, "registry/list.html", context)
+
+
+@project_view(Role.LEAD)
+def copy(request: Request, project: Project, version_id: int) -> HttpResponse:
+    version = get_object_or_404(ModelVersion, project=project, pk=version_id)
+    targets = projects_of(request.user, Role.LEAD).filter(is_demo=False).exclude(pk=project.pk)
+    form = submitted(CopyForm, request, targets=targets)
+    if form.is_valid():
+        with refusals_on(form):
+            copied = actions.copy(request.user, version, form.cleaned_data["target"])
+            messages.success(request, f"Copied to {copied.project} as version {copied.number}.")
+            return redirect("registry:list", copied.project_id)
+    return render(request, "registry/copy.html", {"form": form, "version": version, "targets": targets})

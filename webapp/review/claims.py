@@ -1,0 +1,56 @@
+"""Handing out work so that no two people get the same piece."""
+
+from datetime import timedelta
+from typing import TypeVar
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from ml.errors import InputError
+from webapp.accounts.models import User
+from webapp.audit.actions import record
+from webapp.review.models import Claimable
+
+CLAIM_LASTS = timedelta(minutes=30)
+C = TypeVar("C", bound=Claimable)
+
+
+def open_to(user: User, items: QuerySet[C]) -> QuerySet[C]:
+    return items.filter(Q(claimed_by=None) | Q(claimed_by=user) | Q(claimed_until__lt=timezone.now()))
+
+
+@transaction.atomic
+def claim_first(user: User, project_id: int, items: QuerySet[C]) -> C | None:
+    """The first of the items that no one else holds, now held by the user."""
+    # SQLite ignores the row lock, but its transactions take turns.
+    item = open_to(user, items).select_for_update(skip_locked=True, of=["self"]).first()
+    return item if item and claim(user, project_id, item) else None
+
+
+@transaction.atomic
+def claim(user: User, project_id: int, item: Claimable) -> bool:
+    """Takes or renews the claim, unless someone else holds it."""
+    until = timezone.now() + CLAIM_LASTS
+    row = type(item)._default_manager.filter(pk=item.pk)
+    if not open_to(user, row).update(claimed_by=user, claimed_until=until):
+        return False
+    if item.claimed_by_id != user.pk:
+        record("work.claim", user, project_id, item)
+    item.claimed_by, item.claimed_until = user, until
+    return True
+
+
+@transaction.atomic
+def move_to(user: User, project_id: int, item: C, others: QuerySet[C]) -> bool:
+    """Claims the item and lets go of the others, so that browsing a queue does not lock it up."""
+    others.filter(claimed_by=user).exclude(pk=item.pk).update(claimed_by=None, claimed_until=None)
+    return claim(user, project_id, item)
+
+
+def require_claim(user: User, project_id: int, item: Claimable) -> None:
+    """Also locks the row until the transaction ends, and brings `item` up to date."""
+    claimed = claim(user, project_id, item)
+    item.refresh_from_db()
+    if not claimed:
+        raise InputError(f"{item.claimed_by} is working on this now.")

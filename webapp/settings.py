@@ -1,0 +1,144 @@
+"""Settings. An operator sets them through the variables listed in docs/operating.md."""
+
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import environ
+from django.core.management.utils import get_random_secret_key
+from filelock import FileLock
+
+env = environ.Env()
+PACKAGE = Path(__file__).resolve().parent
+# A wheel carries templates/ and static/ inside this package.
+ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
+
+HOME = Path(env.str("CHARTSIFT_HOME", default="") or "~/.chartsift").expanduser().resolve()
+HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
+with FileLock(HOME / "secret_key.lock"):
+    if not (HOME / "secret_key").exists():
+        (HOME / "secret_key").write_text(get_random_secret_key())
+    SECRET_KEY = (HOME / "secret_key").read_text()
+
+DEBUG = False
+DEMO = False  # `serve --demo` turns it on
+PUBLIC_URL = env.str("CHARTSIFT_URL", default="").rstrip("/")
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", *([urlsplit(PUBLIC_URL).hostname] if PUBLIC_URL else [])]
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
+SESSION_COOKIE_AGE = 12 * 3600
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django.forms",
+    "django_htmx",
+    "template_partials",
+    "webapp.audit",
+    "webapp.accounts",
+    "webapp.jobs",
+    "webapp.catalogue",
+    "webapp.notes",
+    "webapp.registry",
+    "webapp.review",
+    "annotation.studies",
+    "annotation.gold",
+    "annotation.screening",
+    "coding",
+    "webapp.portal",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "webapp.accounts.middleware.SignInRequiredMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "webapp.portal.middleware.PageMiddleware",
+]
+ROOT_URLCONF = "webapp.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "builtins": [
+                "django.contrib.humanize.templatetags.humanize",
+                "template_partials.templatetags.partials",
+                "webapp.portal.filters",
+            ],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "webapp.accounts.access.page_context",
+            ],
+        },
+    }
+]
+FORM_RENDERER = "webapp.forms.FormRenderer"
+MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ASSETS / "static"]
+WHITENOISE_USE_FINDERS = True
+
+if env.str("DATABASE_URL", default=""):
+    DATABASES = {"default": env.db("DATABASE_URL")}
+else:
+    DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "chartsift.sqlite3"}}
+if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
+    DATABASES["default"]["OPTIONS"] = {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 20,
+        "init_command": "PRAGMA journal_mode=WAL",
+    }
+DATABASES["default"] |= {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+AUTH_USER_MODEL = "accounts.User"
+AUTHENTICATION_BACKENDS = ["webapp.accounts.backends.Backend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+PASSWORD_RESET_TIMEOUT = 7 * 24 * 3600
+LOGIN_URL = LOGOUT_REDIRECT_URL = "accounts:sign_in"
+LOGIN_REDIRECT_URL = "portal:home"
+
+TIME_ZONE = env.str("CHARTSIFT_TIME_ZONE", default="UTC")
+USE_I18N = False
+DATE_FORMAT, DATETIME_FORMAT = "j M Y", "j M Y, H:i e"
+
+BROKER_URL = env.str("BROKER_URL", default="") or f"sqla+sqlite:///{HOME / 'broker.sqlite3'}"
+QUEUES = ["default", "train", "predict"]
+# Each kind of job, with its queue and the function that does it.
+JOB_KINDS = {
+    "import": ("default", "webapp.notes.tasks.import_files"),
+    "draw": ("default", "annotation.gold.tasks.draw_sample"),
+    "train_screening": ("train", "annotation.screening.tasks.train_classifiers"),
+    "screen": ("predict", "annotation.screening.tasks.screen_notes"),
+    "train_coding": ("train", "coding.tasks.train_corelation"),
+    "suggest": ("predict", "coding.tasks.suggest_codes"),
+}
+# Queued whenever notes are stored. Each takes the notes that lack a result from its active model.
+JOBS_FOR_NEW_NOTES = {"screen": "Screen notes", "suggest": "Suggest codes"}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"safe": {"()": "webapp.logs.SafeFormatter", "fmt": "%(asctime)s %(levelname)s %(message)s"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "safe"}},
+    "root": {"handlers": ["console"], "level": "WARNING"},
+    "loggers": {
+        "django": {"handlers": [], "level": "ERROR"},
+        "waitress.queue": {"level": "ERROR"},
+    },
+}
