@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 import environ
 from django.core.management.utils import get_random_secret_key
 from filelock import FileLock
+from tzlocal import get_localzone_name
 
 env = environ.Env()
 PACKAGE = Path(__file__).resolve().parent
@@ -113,9 +114,8 @@ PASSWORD_RESET_TIMEOUT = 7 * 24 * 3600
 LOGIN_URL = LOGOUT_REDIRECT_URL = "accounts:sign_in"
 LOGIN_REDIRECT_URL = "portal:home"
 
-TIME_ZONE = env.str("CHARTSIFT_TIME_ZONE", default="UTC")
+TIME_ZONE = get_localzone_name() or "UTC"
 USE_I18N = False
-DATE_FORMAT, DATETIME_FORMAT = "j M Y", "j M Y, H:i e"
 
 BROKER_URL = env.str("BROKER_URL", default="") or f"sqla+sqlite:///{HOME / 'broker.sqlite3'}"
 QUEUES = ["default", "train", "predict"]

@@ -1,18 +1,19 @@
 """The words of a note that raised a code's probability."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 import torch
 from torch import Tensor
 
 from ml.corelation.network import Codes, CoRelation, Note
-from ml.text.tokens import Span
+from ml.text.tokens import Span, stem
 
 MAX_SPANS = 3
 _MAX_WORDS = 12
 _SHARE_OF_STRONGEST = 0.2
 _MAX_WORDS_BETWEEN = 2
+_JOINING_WORDS = {"a", "and", "by", "due", "for", "in", "of", "on", "or", "the", "to", "with", "without"}
 _PHRASE_BREAK = re.compile(r"[.;:,](\s|$)|\n\s*\n")
 
 
@@ -28,21 +29,41 @@ def contributions(network: CoRelation, note: Note, code: Codes) -> Tensor:
     return (attention_SD * (alpha_SW @ note.values_DW.T)).sum(0)
 
 
-def evidence(contributions_D: Tensor, words: Sequence[Span], text: str) -> list[Span]:
-    """The strongest words, joined into phrases where they stand close together. The strongest comes first."""
+def evidence(contributions_D: Tensor, words: Sequence[Span], text: str, own_stems: Set[str]) -> list[Span]:
+    """The strongest words, joined into phrases where they stand close together. The strongest comes first.
+
+    A phrase takes in neighbours that the code's own descriptions use, so "reflux" shows as "esophageal reflux".
+    """
     if not words:
         return []
     top = contributions_D.topk(min(_MAX_WORDS, len(words)))
     weights = dict(zip(top.indices.tolist(), top.values.tolist(), strict=True))
     strongest = max(weights.values())
+    chosen = {index for index, weight in weights.items() if weight >= min(strongest, strongest * _SHARE_OF_STRONGEST)}
+    for index in list(chosen):
+        chosen.update(_neighbours(index, -1, words, text, own_stems), _neighbours(index, 1, words, text, own_stems))
     phrases: list[list[int]] = []
-    for index in sorted(i for i, w in weights.items() if w >= min(strongest, strongest * _SHARE_OF_STRONGEST)):
+    for index in sorted(chosen):
         if phrases and _continues(phrases[-1][-1], index, words, text):
             phrases[-1].append(index)
         else:
             phrases.append([index])
-    phrases.sort(key=lambda phrase: -sum(weights[index] for index in phrase))
+    phrases.sort(key=lambda phrase: -sum(weights.get(index, 0) for index in phrase))
     return [Span(words[phrase[0]].start, words[phrase[-1]].end) for phrase in phrases[:MAX_SPANS]]
+
+
+def _neighbours(index: int, step: int, words: Sequence[Span], text: str, own_stems: Set[str]) -> list[int]:
+    found: list[int] = []
+    for near in range(index + step, index + step * _MAX_WORDS, step):
+        if not 0 <= near < len(words) or stem(text[slice(*words[near])]) not in own_stems:
+            break
+        if not _continues(min(near, near - step), max(near, near - step), words, text):
+            break
+        found.append(near)
+    # A phrase does not begin or end on a word such as "of".
+    while found and text[slice(*words[found[-1]])].lower() in _JOINING_WORDS:
+        found.pop()
+    return found
 
 
 def _continues(last: int, index: int, words: Sequence[Span], text: str) -> bool:

@@ -8,7 +8,7 @@ from ml.corelation import explanation
 from ml.corelation.model import CodingModel
 from ml.corelation.network import Note, Scores
 from ml.terminology.codes import Code
-from ml.text.tokens import Span, word_spans
+from ml.text.tokens import Span, stems, word_spans
 
 RELATED_SHOWN = 3
 
@@ -64,7 +64,7 @@ class Predictor:
                     suggested=probability >= self.model.threshold,
                     direct_probability=float(scores.direct_N[index]),
                     gate=float(scores.gate_N[index]),
-                    evidence=explanation.evidence(parts, words, text),
+                    evidence=explanation.evidence(parts, words, text, set(stems(" ".join(label.descriptions)))),
                     related=self._related(index, scores),
                 )
             )

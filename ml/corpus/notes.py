@@ -14,6 +14,8 @@ from ml.corpus.fields import FieldError
 from ml.corpus.tables import Columns, Rejected, Row, read_table
 
 MAX_NOTE_CHARACTERS = 2_000_000
+# Ids that we make up, for a note that names no encounter and an encounter that names no patient.
+OWN_ID_PREFIX, ENCOUNTERS_PATIENT_PREFIX = "note:", "encounter:"
 COLUMNS: Columns = {
     "note_id": ["document_id", "doc_id", "report_id", "note_number", "row_id", "id"],
     "patient_id": ["mrn", "pat_id", "subject_id", "person_id", "medical_record_number", "patient"],
@@ -102,6 +104,6 @@ def _note(row: Row, date_order: str) -> NoteRecord:
 def _with_ids(note: NoteRecord) -> NoteRecord:
     """Made-up ids have a prefix, so that note 17's own patient is never the hospital's patient 17."""
     note_id = note.note_id or note.digest()[:16]
-    own = f"note:{note_id}"
-    patient_id = note.patient_id or (f"encounter:{note.encounter_id}" if note.encounter_id else own)
+    own = OWN_ID_PREFIX + note_id
+    patient_id = note.patient_id or (ENCOUNTERS_PATIENT_PREFIX + note.encounter_id if note.encounter_id else own)
     return replace(note, note_id=note_id, patient_id=patient_id, encounter_id=note.encounter_id or own)

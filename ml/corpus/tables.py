@@ -149,10 +149,12 @@ def _delimited_rows(
 def _records(lines: list[str], start: int, delimiter: str) -> Iterator[list[str] | None]:
     """None stands for a record with broken quoting. Reading resumes on the line after the one it began on,
     so an open quote swallows no other row."""
+    # Where the header has a space after each delimiter, so do the rows, and it is no part of a note.
+    spaced = lines[start].count(f"{delimiter} ") == lines[start].count(delimiter) > 0
     while start < len(lines):
         offset = start
         rest = (lines[index] for index in range(offset, len(lines)))
-        reader = csv.reader(rest, delimiter=delimiter, strict=True)
+        reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=spaced, strict=True)
         try:
             for cells in reader:
                 yield cells

@@ -1,4 +1,4 @@
-"""Heart failure as Pakhomov et al. defined it, with the ICD codes that stand in for their HICDA ones."""
+"""Heart failure as the case-finding paper defines it, with ICD codes in place of its HICDA ones."""
 
 HEART_FAILURE_TERMS = [
     "CHF",

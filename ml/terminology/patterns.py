@@ -23,12 +23,14 @@ class _Pattern:
         self.written = written.strip().upper()
         found = _PATTERN.fullmatch(self.written)
         self.low, self.high = (found[1], found[2] or "") if found else (self.written, "")
-        if not self.low or " " in self.low:
+        if not re.fullmatch(r"\w\S*", self.low):
             raise InputError(f"“{written}” is not a code, a prefix such as I50 or a range such as I21-I22.")
+        if len(self.low) == len(self.high) and self.low > self.high:
+            raise InputError(f"The range “{written}” runs backwards.")
         # After the dot, x stands for any one character. At the end it adds nothing to a prefix.
         category, _, detail = self.low.partition(".")
         self.prefix = re.compile(re.escape(category) + re.escape(detail.rstrip("X")).replace("X", "."))
-        self.systems = possible_systems(self.low.replace("X", "0") if detail else self.low)
+        self.systems = possible_systems(category.ljust(3, "0") + detail.replace("X", "0"))
 
     def match(self, code: Code) -> bool:
         if code.code == self.written:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import Stemmer
 
 _WORD = re.compile(r"[^\W_]+(?:[\u0300-\u036f]+[^\W_]*)*")
-_BRITISH_VOWELS = re.compile(r"[ao]e(?=[a-z]{2}|a$)")
+_BRITISH_VOWELS = re.compile(r"[ao]e(?=[a-z]{2}|a$)|[æœ]")
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemmer_lock = threading.Lock()
 

@@ -36,6 +36,8 @@ def may_issue_link(user: User, person: User) -> bool:
     """A password link opens the account. So a lead gets one only for a newcomer who is in no one else's project."""
     if user.is_administrator:
         return True
+    if user.is_demo and not person.is_demo:
+        return False
     elsewhere = person.memberships.exclude(project__in=projects_of(user, Role.LEAD))
     newcomer = not (person.has_usable_password() or person.is_administrator)
     return newcomer and person.memberships.exists() and not elsewhere.exists()

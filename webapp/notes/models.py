@@ -1,7 +1,7 @@
 from django.db import models
 from django.urls import reverse
 
-from ml.corpus.notes import NoteRecord
+from ml.corpus.notes import ENCOUNTERS_PATIENT_PREFIX, OWN_ID_PREFIX, NoteRecord
 from webapp.accounts.models import Project, User
 from webapp.jobs.models import Job
 
@@ -52,6 +52,13 @@ class Patient(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "identifier"], name="one_patient_for_an_id")]
 
+    def __str__(self) -> str:
+        return self.identifier.removeprefix(OWN_ID_PREFIX)
+
+    @property
+    def is_named(self) -> bool:
+        return not self.identifier.startswith((OWN_ID_PREFIX, ENCOUNTERS_PATIENT_PREFIX))
+
 
 class Encounter(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="+")
@@ -60,6 +67,13 @@ class Encounter(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "identifier"], name="one_encounter_for_an_id")]
+
+    def __str__(self) -> str:
+        return self.identifier.removeprefix(OWN_ID_PREFIX)
+
+    @property
+    def is_named(self) -> bool:
+        return not self.identifier.startswith(OWN_ID_PREFIX)
 
 
 class NoteQuerySet(models.QuerySet["Note"]):

@@ -20,19 +20,19 @@ def import_files(run: Run) -> None:
     source = Import.objects.get(job=run.job)
     run.progress(0, "Reading the files")
     items = _read(run.job.parameters)
-    for start in range(run.job.cursor.get("rows", 0), len(items), BATCH):
-        done = min(start + BATCH, len(items))
-        began = time.monotonic()
-        with transaction.atomic():
-            before = source.added + source.amended
-            store(source, items[start:done])
-            run.save({"rows": done}, done / len(items), f"{done:,} of {len(items):,} rows")
-            # With each batch, so that the notes of a cancelled import are not left unscreened.
-            if source.added + source.amended > before:
-                process_notes(run.job.project)
-        if connection.vendor == "sqlite":
-            # SQLite has one writer, and no queue for the others. This gives people's decisions their turn.
-            time.sleep((time.monotonic() - began) / 2)
+    try:
+        for start in range(run.job.cursor.get("rows", 0), len(items), BATCH):
+            done, began = min(start + BATCH, len(items)), time.monotonic()
+            with transaction.atomic():
+                store(source, items[start:done])
+                run.save({"rows": done}, done / len(items), f"{done:,} of {len(items):,} rows")
+            if connection.vendor == "sqlite":
+                # SQLite has one writer, and no queue for the others. This gives people's decisions their turn.
+                time.sleep((time.monotonic() - began) / 2)
+    finally:
+        # Also after a cancel or a failure, so that no stored note is left unscreened.
+        if source.added or source.amended:
+            process_notes(run.job.project)
     run.finish(_summary(source))
 
 

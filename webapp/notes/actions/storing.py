@@ -39,7 +39,7 @@ def _without_repeats(notes: Sequence[NoteRecord]) -> list[list[NoteRecord]]:
 
 def _store_notes(source: Import, records: list[NoteRecord]) -> list[Rejected]:
     stored = Note.objects.current(source.project_id).filter(identifier__in=[r.note_id for r in records])
-    earlier = {note.identifier: note for note in stored.only("identifier", "digest")}
+    earlier = {note.identifier: note for note in stored.only("identifier", "digest", "encounter")}
     changed = [r for r in records if r.note_id not in earlier or earlier[r.note_id].digest != r.digest()]
     source.unchanged += len(records) - len(changed)
 
@@ -66,6 +66,7 @@ def _store_notes(source: Import, records: list[NoteRecord]) -> list[Rejected]:
     replaced = [note.replaces_id for note in notes if note.replaces_id]
     Note.objects.filter(pk__in=replaced).update(is_current=False)
     Note.objects.bulk_create(notes)
+    _carry_codes(notes)
     record("note.store", source.job.created_by, source.project_id, *notes)
     source.amended += len(replaced)
     source.added += len(notes) - len(replaced)
@@ -73,19 +74,36 @@ def _store_notes(source: Import, records: list[NoteRecord]) -> list[Rejected]:
 
 
 def _encounters(project_id: int, records: list[NoteRecord]) -> dict[str, Encounter]:
-    """Each record's encounter, created with its patient if it is new."""
+    """Each record's encounter. One whose id or patient we made up takes the patient that the file now gives."""
     known = Encounter.objects.filter(project=project_id, identifier__in=[r.encounter_id for r in records])
     encounters = {encounter.identifier: encounter for encounter in known.select_related("patient")}
-    new = {r.encounter_id: r.patient_id for r in reversed(records) if r.encounter_id not in encounters}
+    settled = {identifier for identifier, e in encounters.items() if e.is_named and e.patient.is_named}
+    owners = {r.encounter_id: r.patient_id for r in records if r.encounter_id not in settled}
 
-    patients = {p.identifier: p for p in Patient.objects.filter(project=project_id, identifier__in=new.values())}
-    missing = [Patient(project_id=project_id, identifier=i) for i in sorted(set(new.values()) - patients.keys())]
+    patients = {p.identifier: p for p in Patient.objects.filter(project=project_id, identifier__in=owners.values())}
+    missing = [Patient(project_id=project_id, identifier=i) for i in sorted(set(owners.values()) - patients.keys())]
     patients |= {patient.identifier: patient for patient in Patient.objects.bulk_create(missing)}
-    created = Encounter.objects.bulk_create(
-        Encounter(project_id=project_id, identifier=identifier, patient=patients[patient])
-        for identifier, patient in reversed(new.items())
+    stored = Encounter.objects.bulk_create(
+        [Encounter(project_id=project_id, identifier=i, patient=patients[owner]) for i, owner in owners.items()],
+        update_conflicts=True,
+        unique_fields=["project", "identifier"],
+        update_fields=["patient"],
     )
-    return encounters | {encounter.identifier: encounter for encounter in created}
+    return encounters | {encounter.identifier: encounter for encounter in stored}
+
+
+def _carry_codes(amended: list[Note]) -> None:
+    """Codes that were given to a note alone follow it into the encounter that it now names."""
+    moved = {
+        note.replaces.encounter_id: note.encounter_id
+        for note in amended
+        if note.replaces and note.replaces.encounter_id != note.encounter_id and not note.replaces.encounter.is_named
+    }
+    copies = [
+        AssignedCode(encounter_id=moved[old.encounter_id], source_id=old.source_id, system=old.system, code=old.code)
+        for old in AssignedCode.objects.filter(encounter__in=moved)
+    ]
+    AssignedCode.objects.bulk_create(copies, ignore_conflicts=True)
 
 
 def _store_codes(source: Import, records: list[CodeRecord]) -> None:

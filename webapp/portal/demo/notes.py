@@ -46,7 +46,8 @@ class _Patient:
         day = date(2026, 4, 1) + timedelta(self.rng.randrange(60))
         count = self.rng.choice([1, 2, 2, 3])
         for number in range(1, count + 1):
-            main = self.rng.choice([*self.heart_failure * 2, *self.problems, self.rng.choice(_PASSING)])
+            pressing = [problem for problem in self.problems if problem.get("always_main")]
+            main = self.rng.choice(pressing or [*self.heart_failure * 5, *self.problems, self.rng.choice(_PASSING)])
             problems = [main, *(problem for problem in self.problems if problem is not main)]
             if main.get("admits") and self.rng.random() < 0.7:
                 texts = [self.history("ADMISSION NOTE", problems), self.discharge(problems)]

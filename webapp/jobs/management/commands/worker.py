@@ -1,10 +1,12 @@
 import os
 import sys
 import threading
+import warnings
 from argparse import SUPPRESS
 from typing import Any
 
 from celery import signals
+from celery.exceptions import SecurityWarning
 from django.conf import settings
 from django.core.management import CommandParser
 from kombu.transport import sqlalchemy
@@ -30,6 +32,8 @@ class Command(ChartsiftCommand):
         os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
         # A receiver stops Celery from replacing our logging, which keeps note text out.
         signals.setup_logging.connect(lambda **_: None, weak=False)
+        # Its advice about running as root names an option that this command lacks.
+        warnings.simplefilter("ignore", SecurityWarning)
         # Solo, because CUDA fails after a fork.
         flags = ["--pool=solo", "--without-gossip", "--without-mingle", "--without-heartbeat"]
         app.worker_main(["--quiet", "worker", f"--queues={queue}", f"--hostname={queue}@%h", *flags])

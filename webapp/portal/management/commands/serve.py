@@ -51,8 +51,10 @@ class Command(ChartsiftCommand):
 
 def _listen(port: int) -> Any:
     # A request can carry a notes file and a codes file.
-    limits = {"threads": 8, "max_request_body_size": 2 * MAX_FILE_BYTES + 10**6}
+    limit = 2 * MAX_FILE_BYTES + 10**6
     try:
-        return create_server(get_wsgi_application(), host="127.0.0.1", port=port, **limits)
+        return create_server(
+            get_wsgi_application(), host="127.0.0.1", port=port, threads=8, max_request_body_size=limit
+        )
     except (OSError, ValueError, OverflowError) as error:
         raise CommandError(f"Port {port} cannot be used ({error}). Choose another with --port.") from None
