@@ -15,9 +15,10 @@ run: install
 test: install
 	.venv/bin/pytest
 
-# mypy loads the settings, which create the folder that CHARTSIFT_HOME names.
+# Loading the settings creates the folder that CHARTSIFT_HOME names.
 check: install
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	CHARTSIFT_HOME=.mypy_cache/home .venv/bin/mypy
-	.venv/bin/lint-imports
+	CHARTSIFT_HOME=.mypy_cache/home .venv/bin/chartsift makemigrations --check --dry-run
+	.venv/bin/lint-imports --no-logo

@@ -1,0 +1,38 @@
+import shutil
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.server import installation
+from tests.support import skip_or_fail
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="session")
+def browser_type_launch_args(browser_type_launch_args):
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        skip_or_fail("chromium is not on PATH")
+    return {**browser_type_launch_args, "executable_path": chromium}
+
+
+@pytest.fixture
+def env(tmp_path):
+    with installation(tmp_path / "home") as env:
+        yield env
+
+
+@pytest.fixture
+def new_page(new_context):
+    """Opens an address in a browser of its own. A script error on any page fails the test."""
+    errors = []
+
+    def open_page(address):
+        page = new_context(viewport={"width": 1366, "height": 768}).new_page()
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto(address)
+        return page
+
+    yield open_page
+    assert errors == []

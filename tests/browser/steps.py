@@ -1,0 +1,56 @@
+"""What people do on the pages, by the words that they see."""
+
+import re
+
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+PASSWORD = "three unrelated words"
+
+
+def click(page, name):
+    page.get_by_role("button", name=name).or_(page.get_by_role("link", name=name)).first.click()
+    page.wait_for_load_state()
+
+
+def tab(page, name):
+    page.get_by_role("navigation").get_by_role("link", name=name, exact=True).click()
+
+
+def see_result(page):
+    page.get_by_role("link", name="See the result").click(timeout=240_000)
+
+
+def press(page, key, then):
+    """Presses a key at a desk, and waits for what the desk says of it."""
+    page.evaluate("document.querySelector('#announcer').textContent = ''")
+    page.keyboard.press(key)
+    expect(page.locator("#announcer")).to_contain_text(then)
+
+
+def accessible(page):
+    results = Axe().run(page)
+    assert results.violations_count == 0, results.generate_report()
+
+
+def set_up_project(page, name):
+    page.get_by_label("Username").fill("lead")
+    page.get_by_label("Password", exact=True).fill(PASSWORD)
+    page.get_by_label("Password again").fill(PASSWORD)
+    click(page, "Create the administrator")
+    page.get_by_label("Project name").fill(name)
+    accessible(page)
+    click(page, "Create the project")
+
+
+def add_person(lead, new_page, username, role):
+    """Returns the newcomer's own page, signed in."""
+    tab(lead, "People")
+    lead.get_by_label("Username").fill(username)
+    lead.get_by_label(f"{role}:").check()
+    click(lead, "Add to the project")
+    page = new_page(lead.inner_text("#link"))
+    page.get_by_label(re.compile("^New password$")).fill(PASSWORD)
+    page.get_by_label("New password again").fill(PASSWORD)
+    click(page, "Save and sign in")
+    return page

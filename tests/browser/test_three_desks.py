@@ -1,0 +1,110 @@
+"""From an empty install to a decision at each desk, through the pages and real workers."""
+
+from playwright.sync_api import expect
+
+from tests.browser.steps import PASSWORD, accessible, add_person, click, press, see_result, set_up_project, tab
+from tests.server import serving
+from webapp.portal.demo.notes import invent_visits
+from webapp.portal.demo.project import write_files
+
+
+def test_the_three_desks(env, new_page, tmp_path):
+    with serving(env) as (_, _, setup_link):
+        lead = new_page(setup_link)
+        set_up_project(lead, "Cardiology")
+        import_notes(lead, *write_files(invent_visits(40), tmp_path))
+        tab(lead, "Studies")
+        click(lead, "Start from heart failure")
+        click(lead, "Save the study")
+        find_cases(lead, add_person(lead, new_page, "nurse", "Abstractor"))
+        rate_a_sample(lead, [add_person(lead, new_page, f"physician{n}", "Physician") for n in range(3)])
+        code_an_encounter(lead, add_person(lead, new_page, "coder", "Coder"))
+
+
+def import_notes(lead, notes, codes):
+    click(lead, "Import notes")
+    lead.get_by_label("Notes file").set_input_files(notes)
+    lead.get_by_label("Codes file").set_input_files(codes)
+    accessible(lead)
+    lead.get_by_role("button", name="Import").click()
+    see_result(lead)
+    expect(lead.locator(".figures dd").first).to_have_text(str(len(notes.read_text().splitlines())))
+
+
+def find_cases(lead, nurse):
+    tab(lead, "Studies")
+    click(lead, "Case finding")
+    click(lead, "Train the classifiers")
+    see_result(lead)
+    accessible(lead)
+    nurse.reload()
+    expect(nurse.locator(".work .count")).not_to_have_text("0")
+    click(nurse, "Review flagged patients")
+    expect(nurse.locator("mark.here")).to_be_in_viewport()
+    accessible(nurse)
+    # While the reason has focus, its letters decide nothing.
+    nurse.get_by_label("Reason").press_sequentially("a rare one")
+    nurse.keyboard.press("Escape")
+    survive_a_lost_connection_and_sign_in(nurse)
+    press(nurse, "a", "Saved: Case")
+    lead.reload()
+    expect(lead.locator(".figures div", has_text="Cases confirmed").locator("dd")).to_have_text("1")
+
+
+def survive_a_lost_connection_and_sign_in(nurse):
+    nurse.context.set_offline(True)
+    nurse.keyboard.press("a")
+    expect(nurse.get_by_role("alert")).to_contain_text("Not saved. The server could not be reached.")
+    nurse.context.set_offline(False)
+    nurse.context.clear_cookies()
+    nurse.keyboard.press("a")
+    expect(nurse.get_by_role("alert")).to_contain_text("Not saved. Your sign-in has ended.")
+    other_tab = nurse.context.new_page()
+    other_tab.goto(nurse.url)
+    other_tab.get_by_label("Username").fill("nurse")
+    other_tab.get_by_label("Password").fill(PASSWORD)
+    click(other_tab, "Sign in")
+    expect(nurse.get_by_label("Reason")).to_have_value("a rare one")
+
+
+def rate_a_sample(lead, physicians):
+    tab(lead, "Studies")
+    click(lead, "Gold sets")
+    click(lead, "Draw a sample")
+    for label, count in [("study’s codes", "2"), ("one of its terms", "0"), ("neither", "1")]:
+        lead.get_by_label(label).fill(count)
+    click(lead, "Draw the sample")
+    see_result(lead)
+    for physician, keys in zip(physicians, ["111", "222", "223"], strict=True):
+        physician.reload()
+        click(physician, "Rate notes")
+        accessible(physician)
+        for key in keys:
+            press(physician, key, "Saved")
+        expect(physician.get_by_text("You have rated all of your notes")).to_be_visible()
+    lead.reload()
+    accessible(lead)
+    expect(lead.get_by_role("row", name="Complete agreement").get_by_role("cell").first).to_have_text("2")
+    expect(lead.get_by_role("row", name="Partial agreement").get_by_role("cell").first).to_have_text("3")
+
+
+def code_an_encounter(lead, coder):
+    tab(lead, "Coding")
+    lead.get_by_label("Stop after").fill("1")
+    click(lead, "Train CoRelation")
+    expect(lead.get_by_role("button", name="Cancel")).to_be_visible()
+    see_result(lead)
+    coder.reload()
+    expect(coder.locator(".work .count")).not_to_have_text("0")
+    click(coder, "Code encounters")
+    expect(coder.locator("mark.here")).to_be_in_viewport()
+    expect(coder.locator(".selected tbody tr")).to_have_count(3)
+    accessible(coder)
+    code = coder.locator(".selected strong").inner_text()
+    press(coder, "a", f"Accepted {code}")
+    for _ in range(coder.locator(".suggestions").first.locator("[data-outcome='']").count()):
+        press(coder, "r", "Rejected")
+    press(coder, "f", "Finished")
+    lead.reload()
+    expect(lead.get_by_role("cell", name=code, exact=True)).to_be_visible()
+    assert coder.evaluate("sessionStorage.getItem('htmx-history-cache')") is None

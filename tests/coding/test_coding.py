@@ -1,0 +1,113 @@
+import pytest
+from django.urls import reverse
+
+from coding import actions, queries, tasks
+from coding.models import Chart, Decision
+from ml.corelation.settings import Settings
+from ml.errors import InputError
+from ml.terminology.concepts import Concept
+from tests.support import run_jobs
+from webapp.catalogue.actions import add_release
+from webapp.registry.models import ModelVersion
+
+TITLES = {"I10": "Hypertension", "J45": "Asthma", "M10": "Gout", "G43": "Migraine"}
+
+
+@pytest.fixture
+def train(project, lead, add_notes, monkeypatch):
+    monkeypatch.setitem(tasks.PRESETS, "small", Settings(width=32, min_steps=40))
+    add_release(
+        "ICD10CM", "A small release", [Concept("ICD10CM", code, title, "", code) for code, title in TITLES.items()]
+    )
+    codes = list(TITLES) * 5
+    add_notes(
+        [{"note_id": f"t{i}", "text": f"Seen today. Has {TITLES[code]}."} for i, code in enumerate(codes)],
+        [{"note_id": f"t{i}", "code": code} for i, code in enumerate(codes)],
+    )
+
+    def run():
+        actions.start_training(lead, project, 5)
+        run_jobs()
+        return ModelVersion.objects.first()
+
+    return run
+
+
+def visit(note_id, date, text):
+    return {"note_id": note_id, "patient_id": "P", "encounter_id": "E", "date": date, "text": text}
+
+
+@pytest.fixture
+def chart(train, add_notes):
+    train()
+    add_notes([visit("b", "2026-05-02", "😀 Has asthma."), visit("a", "2026-05-01", "Seen today.")])
+    return Chart.objects.get()
+
+
+@pytest.fixture
+def coder(member):
+    return member("coder")
+
+
+def settle(coder, chart):
+    for line in queries.lines(chart):
+        if line.needs_decision:
+            actions.decide(coder, line.suggestion, "accepted")
+
+
+def test_new_uncoded_notes_get_suggestions_with_evidence_in_the_right_note(chart, coder, project, browser_of):
+    page = browser_of(coder).get(reverse("coding:next", args=[project.pk]), follow=True)
+    line, quotes = page.context["lines"][0]
+    assert (line.suggestion.code, line.suggestion.title, len(line.suggestion.related)) == ("J45", "Asthma", 3)
+    assert "asthma" in quotes[0]
+    assert [opened.note.identifier for opened in page.context["notes"]] == ["a", "b"]
+
+
+def test_a_decision_is_saved_once_and_superseded_by_the_next(chart, coder, project, browser_of):
+    client, suggestion = browser_of(coder), queries.lines(chart)[0].suggestion
+    url = reverse("coding:decide", args=[project.pk, chart.pk, suggestion.pk])
+    for outcome in ("accepted", "accepted", "rejected"):
+        client.post(url, {"outcome": outcome})
+    assert client.post(url, {"outcome": "banana"}).status_code == 422
+    assert [decision.outcome for decision in Decision.objects.order_by("pk")] == ["accepted", "rejected"]
+    assert not queries.lines(chart)[0].is_accepted
+
+
+def test_finishing_needs_every_suggested_code_decided(chart, coder, project, lead, browser_of):
+    with pytest.raises(InputError, match="Still open: J45"):
+        actions.finish(coder, chart, chart.newest_note_id)
+    settle(coder, chart)
+    actions.finish(coder, chart, chart.newest_note_id)
+    assert not queries.queue(coder, project).exists()
+    assert "J45" in browser_of(lead).get(reverse("coding:overview", args=[project.pk])).text
+    with pytest.raises(InputError, match="Reopen"):
+        actions.decide(coder, queries.lines(chart)[0].suggestion, "rejected")
+    actions.reopen(coder, chart)
+    assert queries.queue(coder, project).exists()
+
+
+def test_a_new_model_keeps_the_coders_decisions(chart, coder, train, lead, project):
+    settle(coder, chart)
+    version = train()
+    assert Chart.objects.get().version != version
+    actions.suggest_with(lead, project, version)
+    run_jobs()
+    best = queries.lines(chart)[0]
+    assert (best.suggestion.version, best.is_accepted) == (version, True)
+    assert best.decision.suggestion.version != version
+
+
+def test_a_new_note_reopens_a_finished_encounter(chart, coder, project, add_notes):
+    seen = chart.newest_note_id
+    settle(coder, chart)
+    actions.finish(coder, chart, seen)
+    add_notes([visit("c", "2026-05-03", "Has gout.")])
+    assert list(queries.queue(coder, project)) == [chart]
+    settle(coder, chart)
+    with pytest.raises(InputError, match="A new note"):
+        actions.finish(coder, chart, seen)
+
+
+def test_an_encounter_whose_codes_are_imported_leaves_the_queue(chart, coder, project, add_notes):
+    add_notes(None, [{"encounter_id": "E", "code": "J45"}])
+    assert not queries.queue(coder, project).exists()

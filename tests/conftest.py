@@ -1,0 +1,75 @@
+"""Fixtures go through the actions, so they build no state that users cannot."""
+
+import itertools
+
+import pytest
+from django.test import Client
+from hypothesis import settings
+
+from annotation.studies import actions as studies
+from annotation.studies.definitions import HEART_FAILURE
+from tests.support import run_jobs, write_rows
+from webapp.accounts import actions as accounts
+from webapp.notes.actions.importing import create_import
+from webapp.portal.demo.notes import invent_visits
+from webapp.portal.demo.project import write_files
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def project(db):
+    return accounts.create_project(None, "Cardiology")
+
+
+@pytest.fixture
+def member(project):
+    numbers = itertools.count(1)
+
+    def add(*roles, to=project):
+        return accounts.add_person(None, to, f"{roles[0]}{next(numbers)}", "", roles)
+
+    return add
+
+
+@pytest.fixture
+def lead(member):
+    return member("lead")
+
+
+@pytest.fixture
+def browser_of():
+    def sign_in(user):
+        client = Client()
+        client.force_login(user)
+        return client
+
+    return sign_in
+
+
+@pytest.fixture
+def add_notes(project, tmp_path):
+    def add(notes, codes=None, to=project):
+        paths = [write_rows(tmp_path / "notes.jsonl", notes)] if notes else []
+        source = create_import(None, to, paths, codes and write_rows(tmp_path / "codes.jsonl", codes))
+        run_jobs()
+        source.refresh_from_db()
+        return source
+
+    return add
+
+
+@pytest.fixture
+def invented(project, tmp_path):
+    """Forty invented patients, most of their visits coded."""
+    visits = invent_visits(40)
+    notes, codes = write_files(visits, tmp_path)
+    create_import(None, project, [notes], codes)
+    run_jobs()
+    return visits
+
+
+@pytest.fixture
+def study(lead, project):
+    return studies.create(lead, project, HEART_FAILURE)

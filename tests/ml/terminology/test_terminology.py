@@ -1,0 +1,59 @@
+import zipfile
+
+import pytest
+
+from ml.errors import InputError
+from ml.screening.conditions import HEART_FAILURE_CODES
+from ml.terminology.codes import Code
+from ml.terminology.concepts import Terminology
+from ml.terminology.icd10cm import installed_concepts
+from ml.terminology.patterns import CodePatterns
+from tests.support import outside_data
+
+
+@pytest.fixture(scope="module")
+def concepts():
+    return installed_concepts()
+
+
+def test_a_code_has_its_place_in_the_tree(concepts):
+    lineage = Terminology(concepts).lineage(Code("ICD10CM", "E11.22"))
+    assert [concept.code for concept in lineage] == ["E11.22", "E11.2", "E11", "E08-E13", "Chapter 4"]
+
+
+def test_a_code_that_the_release_lacks_hangs_under_its_prefix(concepts):
+    concept = Terminology(concepts).concept(Code("ICD10CM", "I50.99"))
+    assert (concept.title, concept.parent, concept.category) == ("", "I50.9", "I50")
+
+
+def test_the_billable_codes_are_those_of_the_official_order_file(concepts):
+    with zipfile.ZipFile(outside_data("terminology/icd10cm_order_2026.zip")) as archive:
+        name = max(archive.infolist(), key=lambda file: file.file_size)
+        official = {line[6:13].strip() for line in archive.read(name).decode("latin-1").splitlines() if line[14] == "1"}
+    parents = {concept.parent for concept in concepts}
+    assert {c.code.replace(".", "") for c in concepts if c.category and c.code not in parents} == official
+    assert len({concept.code for concept in concepts}) == len(concepts)
+
+
+@pytest.mark.parametrize(
+    ("patterns", "system", "inside", "outside"),
+    [
+        (HEART_FAILURE_CODES, "ICD10CM", "I50 I50.22 I11.0 I09.81", "I11.9 I51.0 I09.8"),
+        (HEART_FAILURE_CODES, "ICD9CM", "428.0 402.91 404.03 404.11", "402.90 404.02 427.31"),
+        (HEART_FAILURE_CODES, "ICD9PROC", "", "42.81"),
+        (["i21-i22"], "ICD10CM", "I21 I21.4 I22.9", "I20.9 I23.0"),
+        (["I48.*", "I49.-", "I47.x"], "ICD10CM", "I48.91 I49.3 I47.1", "I46.9"),
+        (["I5"], "ICD10CM", "I50.9 I51.4", "I48.0"),
+        (["D006333"], "MESH", "D006333", "D006334"),
+        (["D00"], "MESH", "", "D006333"),
+    ],
+)
+def test_patterns(patterns, system, inside, outside):
+    matched = [code for code in f"{inside} {outside}".split() if CodePatterns(patterns).match(Code(system, code))]
+    assert matched == inside.split()
+
+
+@pytest.mark.parametrize("written", ["heart failure", "I22-I21", "*"])
+def test_what_is_no_pattern_is_refused(written):
+    with pytest.raises(InputError):
+        CodePatterns([written])

@@ -1,0 +1,65 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from ml.__main__ import main
+from tests.support import ROOT, write_rows
+from webapp.portal.demo.notes import invent_visits
+from webapp.portal.demo.project import write_files
+
+VISITS = invent_visits(40)
+NOTES = [note for visit in VISITS for note in visit.notes]
+
+
+@pytest.fixture
+def run(capsys):
+    def command(*arguments, status=0):
+        assert main([str(argument) for argument in arguments]) == status
+        return capsys.readouterr()
+
+    return command
+
+
+def lines(output):
+    return [json.loads(line) for line in output.out.splitlines()]
+
+
+def test_read_prints_the_good_rows_and_reports_the_bad(tmp_path):
+    (tmp_path / "n.csv").write_text("note_id,text\na,one\nb,\nc,three\n")
+    done = subprocess.run(
+        [sys.executable, "-m", "ml", "read", tmp_path / "n.csv"], capture_output=True, text=True, cwd=ROOT
+    )
+    assert [json.loads(line)["note_id"] for line in done.stdout.splitlines()] == ["a", "c"]
+    assert (done.returncode, done.stderr) == (1, "n.csv, row 3: the note has no text.\n")
+
+
+def test_screen(run, tmp_path):
+    notes, _ = write_files(VISITS, tmp_path)
+    labels = [{"note_id": n.note_id, "label": int(v.codes[0].startswith("I50"))} for v in VISITS for n in v.notes]
+    labels_file = write_rows(tmp_path / "labels.jsonl", labels)
+    trained = run(
+        "screen", "train", notes, "--labels", labels_file, "--out", tmp_path / "m", "--classifier", "perceptron"
+    )
+    assert json.loads(trained.out)["positives"] == sum(row["label"] for row in labels)
+    results = lines(run("screen", "predict", notes, "--model", tmp_path / "m"))
+    assert [result["note_id"] for result in results] == [note.note_id for note in NOTES]
+    assert {result["flagged"] for result, row in zip(results, labels, strict=True) if row["label"]} == {True}
+    assert not all(result["flagged"] for result in results)
+
+
+def test_code(run, tmp_path):
+    notes, codes = write_files(VISITS, tmp_path)
+    trained = run("code", "train", notes, "--codes", codes, "--out", tmp_path / "m", "--minutes", "0.02")
+    assert json.loads(trained.out)["codes_without_title"] == 0
+    results = lines(run("code", "predict", notes, "--model", tmp_path / "m", "--top", "3", "--corelation-only"))
+    assert [result["note_id"] for result in results] == [note.note_id for note in NOTES]
+    best, second, _ = results[0]["suggestions"]
+    assert best["probability"] >= second["probability"]
+    assert best["evidence"][0].keys() == {"start", "end"} and best["related"][0].keys() >= {"code", "weight"}
+
+
+def test_bad_input_gets_one_line(run, tmp_path):
+    assert run("read", tmp_path / "absent.csv", status=1).err.endswith("absent.csv: No such file or directory.\n")
+    assert "missing or damaged" in run("code", "predict", "n.csv", "--model", tmp_path, status=1).err

@@ -1,0 +1,49 @@
+"""The real `chartsift` command, with a home and a database of its own."""
+
+import os
+import re
+import subprocess
+import sys
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import psycopg
+
+from tests.support import ROOT
+
+CHARTSIFT = [sys.executable, str(ROOT / "manage.py")]
+
+
+@contextmanager
+def installation(home):
+    """The environment of an empty install. It uses PostgreSQL and Redis if the tests do."""
+    env = {**os.environ, "CHARTSIFT_HOME": str(home)}
+    if not (url := env.get("DATABASE_URL")):
+        yield env
+        return
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(url, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+        try:
+            yield env | {"DATABASE_URL": urlsplit(url)._replace(path=f"/{name}").geturl()}
+        finally:
+            admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@contextmanager
+def serving(env, *options, command=CHARTSIFT):
+    """Yields the server's process, its address and its setup link."""
+    with subprocess.Popen(
+        [*command, "serve", "--port", "0", *options],
+        env=env,
+        cwd=Path(env["CHARTSIFT_HOME"]).parent,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as server:
+        try:
+            link = next(found for line in server.stdout if (found := re.search(r"(http\S+)/setup/\S+", line)))
+            yield server, link[1], link[0]
+        finally:
+            server.terminate()

@@ -1,0 +1,22 @@
+"""The real settings, in a home of their own. With DATABASE_URL set, the tests run on PostgreSQL."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+os.environ["CHARTSIFT_HOME"] = tempfile.mkdtemp(prefix="chartsift-tests-")
+os.environ.pop("CHARTSIFT_URL", None)
+# Playwright keeps an event loop running in the thread that the tests use.
+os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"
+atexit.register(shutil.rmtree, os.environ["CHARTSIFT_HOME"], ignore_errors=True)
+
+from webapp.settings import *  # noqa: E402, F403
+from webapp.settings import DATABASES, HOME  # noqa: E402
+
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+# Only tests that start a server have workers. Messages from the others must not reach them.
+BROKER_URL = f"sqla+sqlite:///{HOME / 'broker.sqlite3'}"
+if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
+    # A file, so that threads meet the same locks as in use.
+    DATABASES["default"]["TEST"] = {"NAME": HOME / "test.sqlite3"}

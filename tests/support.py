@@ -1,0 +1,51 @@
+import json
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from django.db import connection
+
+from webapp.jobs.models import Job, Status
+from webapp.jobs.runner import run_job
+
+ROOT = Path(__file__).parent.parent
+
+
+def skip_or_fail(reason):
+    """In CI nothing is skipped."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def outside_data(name):
+    path = Path(os.environ.get("CHARTSIFT_TEST_DATA", ROOT.parent / "shared" / "data")) / name
+    if not path.exists():
+        skip_or_fail(f"{name} is not in the folder that CHARTSIFT_TEST_DATA names")
+    return path
+
+
+def write_rows(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def run_jobs():
+    """Does what the workers would, in this thread."""
+    while job := Job.objects.filter(status=Status.QUEUED).order_by("sent_at").first():
+        run_job(job.pk)
+
+
+def at_once(function, arguments):
+    """Calls the function with each argument, in threads that start together and have their own connections."""
+    barrier = threading.Barrier(len(arguments))
+
+    def call(argument):
+        barrier.wait()
+        try:
+            return function(argument)
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(len(arguments)) as pool:
+        return list(pool.map(call, arguments))

@@ -1,0 +1,72 @@
+"""Every page of a project, for a stranger, a member of another project and each role."""
+
+import re
+
+import pytest
+from django.contrib.admindocs.views import extract_views_from_urlpatterns
+from django.test import Client
+
+from webapp.accounts.actions import create_project
+from webapp.accounts.models import Role
+from webapp.urls import urlpatterns
+
+OVERSEERS = {"lead", "viewer"}
+WHO_MAY = {
+    "portal": {"project": OVERSEERS},
+    "accounts": {"people": {"lead"}, "roles": {"lead"}},
+    "jobs": {"list": OVERSEERS, "job": OVERSEERS, "cancel": {"lead"}},
+    "notes": {"list": OVERSEERS, "note": OVERSEERS, "import_report": OVERSEERS, "import": {"lead"}, "export": {"lead"}},
+    "registry": {"list": OVERSEERS, "copy": {"lead"}},
+    "studies": {"list": OVERSEERS, "study": OVERSEERS, "new": {"lead"}, "edit": {"lead"}},
+    "gold": {
+        **dict.fromkeys(["rounds", "round"], OVERSEERS),
+        **{name: {"lead"} for name in ["new_round", "close"]},
+        **{name: {"physician"} for name in ["next", "seat", "rate"]},
+    },
+    "screening": {
+        "overview": OVERSEERS,
+        "use_model": {"lead"},
+        "next": {"abstractor"},
+        "candidate": {"abstractor", *OVERSEERS},
+        "decide": {"abstractor"},
+    },
+    "coding": {
+        "overview": OVERSEERS,
+        "use_model": {"lead"},
+        "chart": {"coder", *OVERSEERS},
+        **{name: {"coder"} for name in ["next", "decide", "finish", "reopen"]},
+    },
+}
+ROUTES = [
+    (route, app[0], name)
+    for _, route, app, name in extract_views_from_urlpatterns(urlpatterns)
+    if route.startswith("projects/")
+]
+
+
+def test_each_page_opens_to_its_roles_alone(project, member, browser_of):
+    clients = {role: browser_of(member(role)) for role in Role.values}
+    outsider = browser_of(member("lead", to=create_project(None, "Renal")))
+    assert len(ROUTES) == sum(map(len, WHO_MAY.values()))
+    for route, app, name in ROUTES:
+        url = "/" + re.sub(r"<.*?>", "999999", route.replace("<int:project_id>", str(project.pk)))
+        assert Client().get(url).url.startswith("/sign-in/")
+        assert outsider.get(url).status_code == outsider.post(url).status_code == 404
+        assert {role for role, client in clients.items() if client.get(url).status_code != 403} == WHO_MAY[app][name], (
+            url
+        )
+
+
+@pytest.mark.parametrize("page", ["coding/", "studies/{study}/screening/"])
+def test_a_viewer_cannot_start_training(project, study, invented, member, browser_of, page):
+    url = f"/projects/{project.pk}/{page.format(study=study.pk)}"
+    assert browser_of(member("viewer")).post(url, {"minutes": 1, "recall": 98}).status_code == 403
+
+
+def test_only_the_administrator_opens_administration(project, lead, browser_of):
+    for url in ("/administration/", f"/administration/{project.pk}/lead/"):
+        assert browser_of(lead).get(url).status_code == 403
+
+
+def test_pages_are_not_cached(lead, browser_of):
+    assert "no-store" in browser_of(lead).get("/")["Cache-Control"]
