@@ -2,14 +2,14 @@ import argparse
 import signal
 import sys
 
-from ml.commands import code, read, screen
+from ml.commands import agreement, code, read, screen
 from ml.errors import InputError
 
 
 def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m ml", description="Chartsift's science, with no database.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (read, screen, code):
+    for module in (read, agreement, screen, code):
         module.register(commands)
     options = parser.parse_args(arguments)
     try:

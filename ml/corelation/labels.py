@@ -1,6 +1,5 @@
 """The codes that a model knows: their words, their major codes, and the distances between the two."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -9,12 +8,9 @@ from scipy import sparse
 
 from ml.terminology.codes import Code
 from ml.terminology.concepts import Terminology
+from ml.terminology.wording import without_filler
 
 MAX_DISTANCE = 10
-# Words of the classification itself, which no clinician writes in a note.
-_FILLER = re.compile(
-    r"\b(?:NOS|NEC|(?i:unspecified|not elsewhere classified|(?:other )?specified|other|initial encounter))\b"
-)
 
 
 @dataclass(frozen=True)
@@ -43,7 +39,7 @@ def _label(code: Code, terminology: Terminology, synonyms: int) -> Label:
     # A code with no description reads as one word of its own, which training gives a meaning.
     own_word = "code" + code.code.encode().hex()
     written = [described.title, *sorted(described.synonyms, key=len)] if described else [own_word]
-    descriptions = dict.fromkeys(" ".join(_FILLER.sub(" ", text).split()).strip(",") or text for text in written)
+    descriptions = dict.fromkeys(without_filler(text) or text for text in written)
     return Label(*code, lineage[0].title, list(descriptions)[:synonyms], [concept.code for concept in lineage])
 
 

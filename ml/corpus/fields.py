@@ -1,6 +1,7 @@
 """Single values, as people and spreadsheets write them. Errors name the field and never quote it."""
 
 import re
+import unicodedata
 
 MAX_IDENTIFIER_LENGTH = 200
 _UNKNOWN = {"", "-", "?", "na", "n/a", "#n/a", "nan", "null", "\\n", "none", "unknown", "unk", "not recorded"}
@@ -28,6 +29,11 @@ _UNITS_IN_A_YEAR = {"y": 1, "m": 12, "w": 52, "d": 365}
 
 class FieldError(ValueError):
     """A value that cannot be read, which rejects its row."""
+
+
+def loosely(name: str) -> str:
+    """A name without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).lower())
 
 
 def is_unknown(value: str) -> bool:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from ml.corpus.fields import loosely
 from ml.corpus.files import MAX_FILE_BYTES, read_text
 from ml.errors import InputError
 
@@ -76,16 +77,12 @@ def read_table(path: Path, columns: Columns, required: str) -> list[Row | Reject
 
 
 def _match_columns(names: Sequence[str], columns: Columns) -> dict[str, int]:
-    keys = [_key(name) for name in names]
+    keys = [loosely(name) for name in names]
     places = {}
     for column, aliases in columns.items():
-        if found := next((key for key in map(_key, [column, *aliases]) if key in keys), None):
+        if found := next((key for key in map(loosely, [column, *aliases]) if key in keys), None):
             places[column] = keys.index(found)
     return places
-
-
-def _key(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
 
 
 def _json_rows(file: str, lines: list[str], columns: Columns) -> Iterator[Row | Rejected]:
@@ -131,7 +128,7 @@ def _delimited_rows(
     if names is None:
         raise InputError(f"{file}, row {header_line + 1}: the header has a quotation mark out of place.")
     places = _match_columns(names, columns)
-    keys = [_key(name) for name in names]
+    keys = [loosely(name) for name in names]
     if repeated := [column for column, place in places.items() if keys.count(keys[place]) > 1]:
         raise InputError(f"{file}: two columns have the name {repeated[0]}. Rename or remove one.")
     width = max(place for place, name in enumerate(names, 1) if name.strip())

@@ -36,7 +36,9 @@ class _Pattern:
         if code.code == self.written:
             return True
         if code.system not in (ICD10CM, ICD9CM):
-            # Other code sets have no prefixes: procedure 4281 is not a kind of diagnosis 428.
+            # In other code sets a prefix takes a star, since procedure 4281 is no kind of diagnosis 428.
+            if self.written.endswith("*") and not self.written.endswith(".*"):
+                return code.code.startswith(self.written.removesuffix("*"))
             return bool(self.high) and len(code.code) == len(self.low) and self._in_range(code.code)
         if code.system not in self.systems:
             return False

@@ -1,6 +1,6 @@
 """Finding terms in text, whatever their case, endings and line breaks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ahocorasick_rs import AhoCorasick
@@ -21,25 +21,33 @@ class PhraseMatcher:
 
     def find(self, text: str) -> list[Mention]:
         """The mentions in order. One that lies inside a longer one is left out."""
+        mentions: list[Mention] = []
+        for mention in self._every_mention(text):
+            if not (mentions and mention.end <= mentions[-1].end):
+                mentions.append(mention)
+        return mentions
+
+    def terms_in(self, text: str) -> set[str]:
+        return {mention.term for mention in self._every_mention(text)}
+
+    def _every_mention(self, text: str) -> Iterator[Mention]:
         if not self.terms:
-            return []
+            return
         haystack = _padded(stems(text))
         hits = self._automaton.find_matches_as_indexes(haystack, overlapping=True)
         spans = word_spans(text) if hits else []
-        mentions: list[Mention] = []
         first = counted_to = 0
         for index, position, _ in sorted(hits, key=lambda hit: (hit[1], -hit[2])):
             first += haystack.count(" ", counted_to, position)
             counted_to = position
             term = self.terms[index]
             start, end = spans[first].start, spans[first + len(words(term)) - 1].end
-            if _abbreviations_match(term, text[start:end]) and not (mentions and end <= mentions[-1].end):
-                mentions.append(Mention(start, end, term))
-        return mentions
+            if _abbreviations_match(term, text[start:end]):
+                yield Mention(start, end, term)
 
 
 def _padded(forms: list[str]) -> str:
-    return f" {' '.join(form.replace(' ', '') for form in forms)} "
+    return f" {' '.join(forms)} "
 
 
 def _abbreviations_match(term: str, found: str) -> bool:

@@ -34,6 +34,6 @@ def stems(text: str) -> list[str]:
 @lru_cache(maxsize=200_000)
 def stem(word: str) -> str:
     """One form for a word's variants in case, accents, ending and British spelling. Digits are kept."""
-    plain = "".join(c for c in unicodedata.normalize("NFKD", word.lower()) if not unicodedata.combining(c))
+    plain = "".join(c for c in unicodedata.normalize("NFKD", word.lower()) if c.isalnum())
     with _stemmer_lock:
         return _stemmer.stemWord(_BRITISH_VOWELS.sub("e", plain)) or word

@@ -45,6 +45,8 @@ def test_the_billable_codes_are_those_of_the_official_order_file(concepts):
         (["I48.*", "I49.-", "I47.x"], "ICD10CM", "I48.91 I49.3 I47.1", "I46.9"),
         (["I5"], "ICD10CM", "I50.9 I51.4", "I48.0"),
         (["D006333"], "MESH", "D006333", "D006334"),
+        (["0DT*", "99211-99213"], "ICD10PCS", "0DTJ4ZZ", "0DBJ4ZZ"),
+        (["99211-99213"], "CPT", "99211 99213", "99214"),
         (["D00"], "MESH", "", "D006333"),
     ],
 )
