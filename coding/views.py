@@ -14,6 +14,7 @@ from webapp.accounts.models import Project, Role
 from webapp.accounts.permissions import OVERSEERS
 from webapp.forms import cleaned, refusals_on, submitted
 from webapp.jobs.models import Job
+from webapp.notes import blinding
 from webapp.notes.models import Note
 from webapp.notes.queries import coded_notes
 from webapp.notes.viewer import Highlight, open_note
@@ -33,6 +34,7 @@ def overview(request: Request, project: Project) -> HttpResponse:
     page = Paginator(finished.select_related("encounter", "finished_by"), 20).get_page(request.GET.get("page"))
     context = {
         "form": form,
+        "some_hidden": blinding.is_blind_to_anyone(request.user, project.pk),
         "jobs": Job.objects.filter(project=project).needing_attention("train_coding", "suggest"),
         "active": activation and activation.version,
         "unread": activation and queries.unread_notes(project.pk, activation.version).count(),
@@ -130,6 +132,7 @@ def _queue(request: Request, project: Project) -> dict[str, Any]:
     finished = queries.charts(request.user, project).filter(finished_by=request.user)
     return {
         "left": queue.count(),
+        "some_hidden": blinding.is_blind_to_anyone(request.user, project.pk),
         "queue": queue.select_related("encounter")[:QUEUE_SHOWN],
         "recent": finished.select_related("encounter").order_by("-finished_at")[:3],
     }

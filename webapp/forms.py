@@ -1,10 +1,11 @@
 """How every form is drawn, and how an action's refusal reaches it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
-from django.forms import BaseForm, Field, MultipleHiddenInput, ValidationError
+from django.db.models import QuerySet
+from django.forms import BaseForm, Field, Form, ModelChoiceField, MultipleHiddenInput, ValidationError
 from django.forms.renderers import TemplatesSetting
 from django.http import HttpRequest
 
@@ -16,6 +17,15 @@ F = TypeVar("F", bound=BaseForm)
 class FormRenderer(TemplatesSetting):
     form_template_name = "forms/form.html"
     field_template_name = "forms/field.html"
+
+
+class ChoosingForm(Form):
+    """`among` gives the rows that each of its model fields offers."""
+
+    def __init__(self, *args: Any, among: Mapping[str, QuerySet[Any]], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for name, rows in among.items():
+            cast(ModelChoiceField, self.fields[name]).queryset = rows
 
 
 class IdsField(Field):

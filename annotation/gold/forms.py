@@ -1,27 +1,44 @@
+import re
 from typing import Any
 
 from django import forms
 from django.db.models import QuerySet
 
+from annotation.gold.models import RULINGS, Rater
+from ml.errors import InputError
 from ml.evaluation.sampling import Design
 from ml.evaluation.scale import SCALE
+from ml.text.tokens import Span
 from webapp.accounts.models import User
+from webapp.forms import ChoosingForm
+from webapp.notes.forms import table_field
 
 MAX_FROM_A_POOL = 2000
+MAX_RATERS_PER_NOTE = 20
+MAX_RATINGS_FILE_BYTES = 20_000_000
 MAX_COMMENT_LENGTH = 2000
+PRACTICE_DESIGN = Design(4, 4, 2)
 
 
-def _pool_field(label: str, initial: int) -> forms.IntegerField:
-    return forms.IntegerField(label=label, initial=initial, min_value=0, max_value=MAX_FROM_A_POOL)
+def _pool_field(label: str) -> forms.IntegerField:
+    return forms.IntegerField(label=label, min_value=0, max_value=MAX_FROM_A_POOL)
 
 
-class RoundForm(forms.Form):
-    by_code = _pool_field("Notes with one of the study’s codes", Design().by_code)
-    by_term = _pool_field("Notes with one of its terms", Design().by_term)
-    from_rest = _pool_field("Notes with neither", Design().from_rest)
-    raters_per_note = forms.IntegerField(label="Raters for each note", initial=3, min_value=1, max_value=20)
-    raters = forms.ModelMultipleChoiceField(User.objects.none(), widget=forms.CheckboxSelectMultiple)
-    highlight_terms = forms.BooleanField(label="Highlight the study’s terms for raters", required=False)
+class RoundForm(ChoosingForm):
+    by_code = _pool_field("Notes with one of the study’s codes")
+    by_term = _pool_field("Notes with one of its terms")
+    from_rest = _pool_field("Notes with neither")
+    raters_per_note = forms.IntegerField(label="Raters for each note", min_value=1, max_value=MAX_RATERS_PER_NOTE)
+    raters = forms.ModelMultipleChoiceField(
+        User.objects.none(),
+        widget=forms.CheckboxSelectMultiple,
+        help_text="If you choose more than each note needs, they share the notes out as they go.",
+    )
+    highlight_terms = forms.BooleanField(
+        label="Highlight the study’s terms for raters",
+        required=False,
+        help_text="It speeds reading, but hints at why a note was drawn.",
+    )
     seed = forms.IntegerField(
         label="Seed (optional)",
         required=False,
@@ -30,16 +47,71 @@ class RoundForm(forms.Form):
         help_text="The same seed on the same notes gives the same sample.",
     )
 
-    def __init__(self, *args: Any, physicians: QuerySet[User], **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.initial["raters"] = physicians
-        self.fields["raters"].queryset = physicians  # type: ignore[attr-defined]
+    @staticmethod
+    def initial_from(design: Design, physicians: QuerySet[User]) -> dict[str, Any]:
+        return {**design._asdict(), "raters_per_note": 3, "raters": physicians}
 
     def options(self) -> dict[str, Any]:
         data = dict(self.cleaned_data)
         return {"design": Design(*(data.pop(name) for name in Design._fields)), **data}
 
 
-class RatingForm(forms.Form):
+class ReplacementForm(ChoosingForm):
+    leaver = forms.ModelChoiceField(Rater.objects.none(), label="Who is leaving")
+    newcomer = forms.ModelChoiceField(User.objects.none(), label="Who takes their place")
+
+
+class AdjudicatorForm(ChoosingForm):
+    person = forms.ModelChoiceField(User.objects.none(), label="Adjudicator")
+
+
+class ImportForm(forms.Form):
+    file = table_field(
+        "Ratings file",
+        "CSV, TSV or JSON Lines, with the columns note_id, rater and rating, and comment if you have one. "
+        "A rating is the scale’s words, or 1 (confirmed) to 5 (definitely not).",
+        required=True,
+        max_bytes=MAX_RATINGS_FILE_BYTES,
+    )
+    raters_per_note = forms.IntegerField(
+        label="Ratings that a note needs (optional)",
+        required=False,
+        min_value=1,
+        max_value=MAX_RATERS_PER_NOTE,
+        help_text="A note with fewer is in no set. If you leave this empty, it is the most that any note has.",
+    )
+
+
+class CommentForm(forms.Form):
+    # A browser counts a line break as one character, and sends two.
+    comment = forms.CharField(max_length=2 * MAX_COMMENT_LENGTH, required=False)
+
+
+class RatingForm(CommentForm):
     value = forms.TypedChoiceField(choices=SCALE, coerce=int, label="Rating")
-    comment = forms.CharField(max_length=MAX_COMMENT_LENGTH, required=False)
+    instructions = forms.IntegerField(required=False, min_value=1)
+
+
+class MarkForm(forms.Form):
+    """Words that were selected, with their offsets, or words that were typed."""
+
+    start = forms.IntegerField(required=False, min_value=0)
+    end = forms.IntegerField(required=False, min_value=0)
+    words = forms.CharField(required=False, max_length=500)
+    unmark = forms.IntegerField(required=False)
+
+    def span_in(self, text: str) -> Span:
+        start, end, words = (self.cleaned_data[name] for name in ("start", "end", "words"))
+        if start is not None and end is not None and (selected := text[start:end]).strip():
+            return Span(start + len(selected) - len(selected.lstrip()), start + len(selected.rstrip()))
+        if not words:
+            raise InputError("Select some words in the note first, or type them.")
+        pattern = r"\s+".join(map(re.escape, words.split()))
+        if found := re.search(rf"(?<!\w){pattern}", text, re.IGNORECASE):
+            return Span(*found.span())
+        raise InputError("Those words are not in this note.")
+
+
+class RulingForm(forms.Form):
+    label = forms.ChoiceField(choices=RULINGS, label="Ruling")
+    reason = forms.CharField(max_length=2 * MAX_COMMENT_LENGTH)

@@ -3,7 +3,7 @@ from django.urls import reverse
 
 from annotation.studies.models import Instructions, Study
 from ml.evaluation.sampling import Design
-from ml.evaluation.scale import SCALE
+from ml.evaluation.scale import NEGATIVE, NEITHER, POSITIVE, SCALE
 from webapp.accounts.models import User
 from webapp.jobs.models import Job
 from webapp.notes.models import Note
@@ -11,6 +11,13 @@ from webapp.review.models import Claimable
 
 # A prime. Multiplying by a rater's key, modulo this, gives each rater an order of their own.
 SHUFFLE_MODULUS = 2**31 - 1
+RULINGS = {POSITIVE: "Positive", NEGATIVE: "Negative", NEITHER: "Cannot be decided"}
+
+
+class RoundKind(models.TextChoices):
+    MAIN = "main", "Round"
+    PRACTICE = "practice", "Practice round"
+    IMPORTED = "imported", "Imported round"
 
 
 class RoundQuerySet(models.QuerySet["Round"]):
@@ -23,8 +30,12 @@ class Round(models.Model):
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="+")
     number = models.PositiveIntegerField()
+    kind = models.CharField(max_length=20, choices=RoundKind)
     raters_per_note = models.PositiveSmallIntegerField()
     highlight_terms = models.BooleanField(default=False)
+    adjudicator = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    # Who looked at its ratings while it was open, and so can no longer rate in it.
+    seen_by = models.ManyToManyField(User, related_name="+")
 
     # The draw as it was asked for, with the study's terms and codes at that time.
     seed = models.PositiveIntegerField(default=0)
@@ -35,6 +46,7 @@ class Round(models.Model):
     codes = models.JSONField()
     # The pools as the draw found them. A note can be in both the coded and the spotted pool.
     all_notes = models.PositiveIntegerField(default=0)
+    practice_notes_left_out = models.PositiveIntegerField(default=0)
     coded_pool = models.PositiveIntegerField(default=0)
     spotted_pool = models.PositiveIntegerField(default=0)
     rest_pool = models.PositiveIntegerField(default=0)
@@ -49,7 +61,7 @@ class Round(models.Model):
         constraints = [models.UniqueConstraint(fields=["study", "number"], name="one_round_for_a_number")]
 
     def __str__(self) -> str:
-        return f"Round {self.number}"
+        return f"{self.get_kind_display()} {self.number}"
 
     def get_absolute_url(self) -> str:
         return reverse("gold:round", args=[self.study.project_id, self.pk])
@@ -63,30 +75,47 @@ class Round(models.Model):
         return self.drawn_at is not None and self.closed_at is None
 
     @property
+    def state(self) -> str:
+        return "Closed" if self.closed_at else "Open" if self.is_open else "Not drawn"
+
+    @property
     def blind_reason(self) -> str:
         return f"round:{self.pk}"
 
 
 class Rater(models.Model):
     round = models.ForeignKey(Round, models.CASCADE, related_name="raters")
-    user = models.ForeignKey(User, models.PROTECT, related_name="+")
-    shuffle_key = models.BigIntegerField()
+    user = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")  # none in an imported round
+    name = models.CharField(max_length=310)
+    shuffle_key = models.BigIntegerField(default=1)
+    may_rate = models.BooleanField(default=False)  # from the draw until they leave or the round closes
+    left_at = models.DateTimeField(null=True)
 
     class Meta:
         ordering = ["pk"]
-        constraints = [models.UniqueConstraint(fields=["round", "user"], name="a_rater_once")]
+        constraints = [
+            models.UniqueConstraint(fields=["round", "user"], name="a_rater_once"),
+            models.UniqueConstraint(fields=["round", "name"], name="one_rater_of_a_name"),
+        ]
 
     def __str__(self) -> str:
-        return str(self.user)
+        return self.name
+
+    @property
+    def account(self) -> User:
+        assert self.user is not None, "An imported rater has no account."
+        return self.user
 
 
 class SampledNote(models.Model):
     round = models.ForeignKey(Round, models.CASCADE, related_name="sample")
     note = models.ForeignKey(Note, models.CASCADE, related_name="+")
-    coded = models.BooleanField(default=False)
-    spotted = models.BooleanField(default=False)
-    chance = models.FloatField()  # of being drawn
+    # Its pools and its chance of being drawn, all unknown in an imported round.
+    coded = models.BooleanField(null=True)
+    spotted = models.BooleanField(null=True)
+    chance = models.FloatField(null=True)
     shuffle_key = models.BigIntegerField(default=0)
+    ruling = models.OneToOneField("Ruling", models.SET_NULL, null=True, related_name="+")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["round", "note"], name="a_note_once_in_a_round")]
@@ -99,16 +128,65 @@ class Rating(models.Model):
     rater = models.ForeignKey(Rater, models.CASCADE, related_name="+")
     value = models.PositiveSmallIntegerField(choices=SCALE)
     comment = models.TextField(blank=True)
-    instructions = models.ForeignKey(Instructions, models.CASCADE, related_name="+")
+    marks = models.JSONField(default=list)  # the start and end of each stretch of words that decided it
+    instructions = models.ForeignKey(Instructions, models.CASCADE, null=True, related_name="+")  # none if imported
     replaces = models.ForeignKey("self", models.CASCADE, null=True, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
 
 
 class Seat(Claimable):
-    """One of the ratings that a note needs. Whoever rates in it holds it for good."""
+    """One of the ratings that a note needs. Whoever does any work in it holds it for good."""
 
+    round = models.ForeignKey(Round, models.CASCADE, related_name="seats")
     sampled = models.ForeignKey(SampledNote, models.CASCADE, related_name="seats")
     rating = models.OneToOneField(Rating, models.SET_NULL, null=True, related_name="seat")
+    put_off_at = models.DateTimeField(null=True)
+    # What the rater has so far, which outlasts putting the note off or undoing its rating.
+    comment = models.TextField(blank=True)
+    marks = models.JSONField(default=list)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["sampled", "claimed_by"], name="one_seat_at_a_note")]
+
+
+class Ruling(models.Model):
+    """Never changed. A new one supersedes it, and the sampled note points to the one that counts."""
+
+    sampled = models.ForeignKey(SampledNote, models.CASCADE, related_name="rulings")
+    label = models.CharField(max_length=20, choices=RULINGS)
+    reason = models.TextField()
+    created_by = models.ForeignKey(User, models.PROTECT, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+
+class GoldSet(models.Model):
+    """A closed round's labels and figures, frozen under a number that an evaluation can name."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="+")
+    number = models.PositiveIntegerField()
+    round = models.ForeignKey(Round, models.CASCADE, related_name="gold_sets")
+    methods = models.TextField()
+    figures = models.JSONField()
+    created_by = models.ForeignKey(User, models.PROTECT, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [models.UniqueConstraint(fields=["study", "number"], name="one_gold_set_for_a_number")]
+
+    def __str__(self) -> str:
+        return f"Gold set {self.number}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("gold:gold_set", args=[self.study.project_id, self.pk])
+
+
+class GoldNote(models.Model):
+    """A note's label in each set: positive, negative, or empty where the set leaves it out."""
+
+    gold_set = models.ForeignKey(GoldSet, models.CASCADE, related_name="notes")
+    sampled = models.ForeignKey(SampledNote, models.CASCADE, related_name="+")
+    complete = models.CharField(max_length=20, blank=True)
+    partial = models.CharField(max_length=20, blank=True)
+    adjudicated = models.CharField(max_length=20, blank=True)
+    ruling = models.ForeignKey(Ruling, models.CASCADE, null=True, related_name="+")

@@ -1,12 +1,17 @@
-"""A round's ratings, note by note, and the sets that they make."""
+"""A round's ratings, note by note, and the sets and figures that they make."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
-from annotation.gold.models import Rating, Round, SampledNote
-from ml.evaluation.scale import complete_label, partial_label
-from webapp.accounts.models import User
-from webapp.notes import blinding
+from django.db.models import QuerySet
+
+from annotation.gold.models import GoldSet, Rating, Round, Ruling, SampledNote
+from ml.evaluation import agreement
+from ml.evaluation.scale import NEGATIVE, NEITHER, POSITIVE, complete_label, partial_label
+
+SETS = {"complete": "Complete agreement", "partial": "Partial agreement", "adjudicated": "Adjudicated"}
 
 
 @dataclass(frozen=True)
@@ -14,29 +19,70 @@ class RatedNote:
     sampled: SampledNote
     ratings: list[Rating]
     fully_rated: bool
+    ruling: Ruling | None
 
     @property
-    def values(self) -> list[int]:
-        return [rating.value for rating in self.ratings]
+    def values(self) -> dict[str, int]:
+        return {rating.rater.name: rating.value for rating in self.ratings}
 
     @property
     def complete(self) -> str | None:
-        return complete_label(self.values) if self.fully_rated else None
+        return complete_label(self.values.values()) if self.fully_rated else None
 
     @property
     def partial(self) -> str | None:
-        return partial_label(self.values) if self.fully_rated else None
+        return partial_label(self.values.values()) if self.fully_rated else None
 
+    @property
+    def adjudicated(self) -> str | None:
+        return self.ruling.label if self.ruling and self.ruling.label != NEITHER else self.complete
 
-def may_see(user: User, round: Round) -> bool:
-    """Not while the user is blind to any of its patients, whether by this round or by another."""
-    return blinding.sighted(round.sample.all(), user, "note__patient").count() == round.sample.count()
+    @property
+    def is_disputed(self) -> bool:
+        return self.fully_rated and self.complete is None
+
+    @property
+    def awaits_ruling(self) -> bool:
+        return self.is_disputed and self.ruling is None
 
 
 def rated_notes(round: Round) -> list[RatedNote]:
+    return _rated(round, round.sample.all())
+
+
+def rated_note(sampled: SampledNote) -> RatedNote:
+    return _rated(sampled.round, sampled.round.sample.filter(pk=sampled.pk))[0]
+
+
+def frozen_notes(gold_set: GoldSet) -> list[RatedNote]:
+    """With the rulings that stood when it was frozen."""
+    rulings = {row.sampled_id: row.ruling for row in gold_set.notes.select_related("ruling")}
+    return [replace(note, ruling=rulings[note.sampled.pk]) for note in rated_notes(gold_set.round)]
+
+
+def current_gold_set(round: Round) -> GoldSet | None:
+    """The round's last gold set, unless a ruling has been made since."""
+    last = round.gold_sets.last()
+    if last and set(last.notes.values_list("ruling")) == set(round.sample.values_list("ruling")):
+        return last
+    return None
+
+
+def figures(round: Round, notes: Sequence[RatedNote]) -> dict[str, Any]:
+    labels = [note.adjudicated for note in notes]
+    return agreement.report([note.values for note in notes], round.raters_per_note) | {
+        "adjudicated": {side: labels.count(side) for side in (POSITIVE, NEGATIVE)},
+        "disputed": sum(note.is_disputed for note in notes),
+        "awaiting_ruling": sum(note.awaits_ruling for note in notes),
+    }
+
+
+def _rated(round: Round, sample: QuerySet[SampledNote]) -> list[RatedNote]:
     ratings = defaultdict(list)
-    counted = Rating.objects.filter(sampled__round=round, seat__isnull=False)
-    for rating in counted.select_related("rater__user").order_by("rater"):
+    counted = Rating.objects.filter(sampled__in=sample, seat__isnull=False)
+    for rating in counted.select_related("rater", "instructions").defer("instructions__text").order_by("rater"):
         ratings[rating.sampled_id].append(rating)
-    sample = round.sample.select_related("note").defer("note__text").order_by("pk")
-    return [RatedNote(s, ratings[s.pk], len(ratings[s.pk]) >= round.raters_per_note) for s in sample]
+    return [
+        RatedNote(sampled, ratings[sampled.pk], len(ratings[sampled.pk]) >= round.raters_per_note, sampled.ruling)
+        for sampled in sample.select_related("note__patient", "ruling").defer("note__text").order_by("pk")
+    ]

@@ -2,6 +2,7 @@ from django.db import transaction
 
 from annotation.gold.actions import rounds
 from annotation.gold.models import Round
+from annotation.gold.wording import draw_remarks
 from ml.terminology.patterns import CodePatterns
 from ml.text.phrases import PhraseMatcher
 from webapp.jobs.runner import Run
@@ -19,6 +20,7 @@ def draw_sample(run: Run) -> None:
         notes.update(note.pk for note in chunk)
         spotted.update(note.pk for note in chunk if matcher.find(note.text))
         run.progress(min(1, len(notes) / total), "Looking for the study’s terms")
-    coded = notes & set(notes_coded_as(run.job.project_id, CodePatterns(round.codes)).values_list("pk", flat=True))
+    coded = set(notes_coded_as(run.job.project_id, CodePatterns(round.codes)).values_list("pk", flat=True))
     with transaction.atomic():
-        run.finish(f"Drew {rounds.draw_from(round, notes, coded, spotted):,} notes.")
+        drawn = rounds.draw_from(round, notes, coded, spotted)
+        run.finish(" ".join([f"Notes drawn: {drawn:,}.", *draw_remarks(round)]))

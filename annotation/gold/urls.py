@@ -1,17 +1,38 @@
 from django.urls import include, path
 
-from annotation.gold.views import desk, rounds
+from annotation.gold.views import comparison, desk, results, rounds
 
 app_name = "gold"
+in_study = [
+    path("", rounds.round_list, name="rounds"),
+    path("new/", rounds.new_round, name="new_round"),
+    path("import/", rounds.import_ratings, name="import"),
+]
 in_round = [
-    path("", rounds.round_page, name="round"),
+    path("", results.round_page, name="round"),
+    path("notes/", results.round_notes, name="round_notes"),
+    path("ratings.<slug:format>", results.export_ratings, name="export_ratings"),
+    path("freeze/", results.freeze, name="freeze"),
+    path("replace/", rounds.replace_rater, name="replace"),
     path("close/", rounds.close, name="close"),
+    path("adjudicator/", rounds.name_adjudicator, name="adjudicator"),
     path("rate/", desk.next_note, name="next"),
     path("rate/<int:seat_id>/", desk.seat_page, name="seat"),
     path("rate/<int:seat_id>/save/", desk.rate, name="rate"),
+    path("rate/<int:seat_id>/put-off/", desk.put_off, name="put_off"),
+    path("rate/<int:seat_id>/mark/", desk.mark, name="mark"),
+    path("undo/<int:rating_id>/", desk.undo, name="undo"),
+    path("compare/", comparison.next_disputed, name="next_disputed"),
+    path("compare/<int:sampled_id>/", comparison.compare, name="compare"),
+    path("compare/<int:sampled_id>/rule/", comparison.rule, name="rule"),
+]
+in_gold_set = [
+    path("", results.gold_set_page, name="gold_set"),
+    path("notes/", results.gold_set_notes, name="gold_set_notes"),
+    path("export.<slug:format>", results.export_gold_set, name="export_gold_set"),
 ]
 urlpatterns = [
-    path("studies/<int:study_id>/rounds/", rounds.round_list, name="rounds"),
-    path("studies/<int:study_id>/rounds/new/", rounds.new_round, name="new_round"),
+    path("studies/<int:study_id>/rounds/", include(in_study)),
     path("rounds/<int:round_id>/", include(in_round)),
+    path("gold-sets/<int:gold_set_id>/", include(in_gold_set)),
 ]

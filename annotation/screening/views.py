@@ -16,6 +16,7 @@ from webapp.accounts.models import Project, Role
 from webapp.accounts.permissions import OVERSEERS
 from webapp.forms import cleaned, refusals_on, submitted
 from webapp.jobs.models import Job
+from webapp.notes import blinding
 from webapp.notes.models import Note
 from webapp.notes.queries import coded_notes, notes_coded_as
 from webapp.notes.viewer import open_note, term_highlights
@@ -37,6 +38,7 @@ def overview(request: Request, project: Project, study_id: int) -> HttpResponse:
     context = {
         "study": study,
         "form": form,
+        "some_hidden": blinding.is_blind_to_anyone(request.user, project.pk),
         "jobs": Job.objects.filter(project=project).needing_attention("train_screening", "screen"),
         "active": activation and activation.version,
         "unscreened": activation and queries.unscreened(study, activation.version).count(),
@@ -113,6 +115,7 @@ def _queue(request: Request, study: Study) -> dict[str, Any]:
     return {
         "study": study,
         "left": queue.count(),
+        "some_hidden": blinding.is_blind_to_anyone(request.user, study.project_id),
         "queue": queue.select_related("patient")[:QUEUE_SHOWN],
         "recent": decided.select_related("patient", "decision").order_by("-decision_id")[:3],
     }

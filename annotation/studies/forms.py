@@ -1,6 +1,7 @@
 import re
 
 from django import forms
+from django.http import QueryDict
 
 from annotation.studies.definitions import Definition
 from ml.corpus.labels import parse_terms
@@ -8,6 +9,7 @@ from ml.corpus.labels import parse_terms
 
 class StudyForm(forms.Form):
     condition = forms.CharField(max_length=150)
+    search = forms.CharField(required=False, max_length=150)
     terms = forms.CharField(
         required=False,
         max_length=20_000,
@@ -37,6 +39,14 @@ class StudyForm(forms.Form):
             "codes": ", ".join(definition.codes),
         }
 
+    @staticmethod
+    def with_ticked(sent: QueryDict) -> QueryDict:
+        """What was sent, with the proposals that were ticked added to the terms and codes."""
+        data = sent.copy()
+        for name, separator in [("terms", "\n"), ("codes", ", ")]:
+            data[name] = separator.join(filter(None, [sent.get(name, "").strip(), *sent.getlist(f"add_{name}")]))
+        return data
+
     def clean_terms(self) -> list[str]:
         # A line of terms with commas between would otherwise be one phrase that matches nothing.
         return parse_terms(re.sub(r"[,;]", "\n", self.cleaned_data["terms"]))
@@ -46,4 +56,4 @@ class StudyForm(forms.Form):
         return list(dict.fromkeys(re.findall(r"[^\s,;]+", ranges_closed)))
 
     def definition(self) -> Definition:
-        return Definition(**self.cleaned_data)
+        return Definition(*(self.cleaned_data[name] for name in Definition._fields))

@@ -70,7 +70,7 @@ def survive_a_lost_connection_and_sign_in(nurse):
 def rate_a_sample(lead, physicians):
     tab(lead, "Studies")
     click(lead, "Gold sets")
-    click(lead, "Draw a sample")
+    click(lead, "Draw a sample to rate")
     for label, count in [("study’s codes", "2"), ("one of its terms", "0"), ("neither", "1")]:
         lead.get_by_label(label).fill(count)
     click(lead, "Draw the sample")

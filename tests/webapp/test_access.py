@@ -19,9 +19,11 @@ WHO_MAY = {
     "registry": {"list": OVERSEERS, "copy": {"lead"}},
     "studies": {"list": OVERSEERS, "study": OVERSEERS, "new": {"lead"}, "edit": {"lead"}},
     "gold": {
-        **dict.fromkeys(["rounds", "round"], OVERSEERS),
-        **{name: {"lead"} for name in ["new_round", "close"]},
-        **{name: {"physician"} for name in ["next", "seat", "rate"]},
+        **dict.fromkeys(["rounds", "round", "round_notes", "gold_set", "gold_set_notes"], OVERSEERS),
+        **{name: {"lead"} for name in ["new_round", "import", "replace", "close", "adjudicator", "freeze"]},
+        **{name: {"lead"} for name in ["export_ratings", "export_gold_set"]},
+        **{name: {"physician", *OVERSEERS} for name in ["next_disputed", "compare"]},
+        **{name: {"physician"} for name in ["next", "seat", "rate", "put_off", "mark", "undo", "rule"]},
     },
     "screening": {
         "overview": OVERSEERS,

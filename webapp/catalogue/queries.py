@@ -1,7 +1,11 @@
 from collections.abc import Collection
 
+from django.db.models import Q
+from django.db.models.functions import Length
+
 from ml.terminology import concepts
 from ml.terminology.codes import Code
+from ml.text.tokens import stem, words
 from webapp.catalogue.models import Concept
 
 # Where releases differ, the newest has the last word.
@@ -16,6 +20,25 @@ def terminology() -> concepts.Terminology:
         .values_list(*columns)
         .iterator()
     )
+
+
+def search(query: str, limit: int = 100) -> list[Concept]:
+    """Codes whose title, or whose other names, hold every word of the query. The broadest come first."""
+    starts = [_without_ending(word) for word in words(query)]
+    if not starts:
+        return []
+    named = Q()
+    for column in ("title", "synonyms"):
+        # The database narrows the rows cheaply, before the pattern keeps "AF" out of "deafness".
+        patterns = [(f"{column}__iregex", f"(^|[^a-z0-9]){start}") for start in starts]
+        named |= Q(*[(f"{column}__icontains", start) for start in starts], *patterns)
+    found = Concept.objects.filter(named | Q(code__istartswith=query.strip())).exclude(category="")
+    return list(found.order_by(Length("code"), "code")[:limit])
+
+
+def _without_ending(word: str) -> str:
+    """Its stem, where that is the word's own beginning and long enough to tell words apart."""
+    return stem(word) if word.lower().startswith(stem(word)) and len(stem(word)) > 4 else word
 
 
 def titles(codes: Collection[Code]) -> dict[Code, str]:

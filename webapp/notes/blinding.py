@@ -17,6 +17,10 @@ def is_blind(user: User, patient_id: int) -> bool:
     return _patients(user).filter(note__patient=patient_id).exists()
 
 
+def is_blind_to_anyone(user: User, project_id: int) -> bool:
+    return _patients(user).filter(note__project=project_id).exists()
+
+
 def sighted(rows: QuerySet[M], user: User, patient_field: str) -> QuerySet[M]:
     """The rows about patients to whom the user is not blind."""
     return rows.exclude(**{f"{patient_field}__in": _patients(user)})

@@ -1,5 +1,5 @@
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from django.db.models import QuerySet
 
@@ -24,14 +24,26 @@ def coded_notes(project_id: int) -> NoteQuerySet:
 
 
 def notes_coded_as(project_id: int, patterns: CodePatterns) -> QuerySet[Note]:
+    return _notes_with(project_id, filter(patterns.match, _codes_in(project_id)))
+
+
+def count_coded(project_id: int, patterns: Mapping[str, CodePatterns]) -> dict[str, int]:
+    codes = _codes_in(project_id)
+    return {name: _notes_with(project_id, filter(each.match, codes)).count() for name, each in patterns.items()}
+
+
+def _codes_in(project_id: int) -> list[Code]:
     assigned = AssignedCode.objects.filter(encounter__project=project_id)
-    matching = defaultdict(list)
-    for system, code in assigned.values_list("system", "code").distinct():
-        if patterns.match(Code(system, code)):
-            matching[system].append(code)
-    hits = assigned.none()
-    for system, codes in matching.items():
-        hits |= assigned.filter(system=system, code__in=codes)
+    return [Code(*row) for row in assigned.values_list("system", "code").distinct()]
+
+
+def _notes_with(project_id: int, codes: Iterable[Code]) -> QuerySet[Note]:
+    by_system = defaultdict(list)
+    for system, code in codes:
+        by_system[system].append(code)
+    hits = AssignedCode.objects.none()
+    for system, own in by_system.items():
+        hits |= AssignedCode.objects.filter(system=system, code__in=own)
     return Note.objects.current(project_id).filter(encounter__in=hits.values("encounter"))
 
 

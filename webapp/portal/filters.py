@@ -1,5 +1,8 @@
 """How figures are written on every page."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from django import template
 
 from ml.evaluation.intervals import wilson
@@ -26,6 +29,15 @@ def out_of(count: int, total: int) -> str:
         return "–"
     low, high = wilson(count, total)
     return f"{percent(count / total)} ({count:,} of {total:,}; {low * 100:.0f}–{high:.0%})"
+
+
+@register.filter
+def estimate(figure: Mapping[str, Any], as_percent: bool = False) -> str:
+    """A coefficient with its interval, or the reason that there is none."""
+    if figure["value"] is None:
+        return figure["reason"].partition(":")[0].capitalize()
+    value, *ends = [percent(x) if as_percent else f"{x:.2f}" for x in [figure["value"], *(figure["interval"] or [])]]
+    return f"{value} ({ends[0]} to {ends[1]})" if ends else value
 
 
 @register.filter

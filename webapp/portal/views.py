@@ -3,7 +3,7 @@ from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from annotation.gold import seats
+from annotation.gold import work as gold
 from annotation.screening import queries as screening
 from coding import queries as coding
 from webapp.accounts.access import Request, project_view
@@ -15,7 +15,7 @@ from webapp.notes.queries import coded_notes
 from webapp.portal.steps import steps
 from webapp.review.work import Work
 
-_DESKS = {Role.PHYSICIAN: seats.waiting, Role.ABSTRACTOR: screening.waiting, Role.CODER: coding.waiting}
+_DESKS = {Role.PHYSICIAN: gold.waiting, Role.ABSTRACTOR: screening.waiting, Role.CODER: coding.waiting}
 
 
 def home(request: Request) -> HttpResponse:

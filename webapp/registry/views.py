@@ -26,7 +26,7 @@ def version_list(request: Request, project: Project) -> HttpResponse:
 def copy(request: Request, project: Project, version_id: int) -> HttpResponse:
     version = get_object_or_404(ModelVersion, project=project, pk=version_id)
     targets = projects_of(request.user, Role.LEAD).filter(is_demo=False).exclude(pk=project.pk)
-    form = submitted(CopyForm, request, targets=targets)
+    form = submitted(CopyForm, request, among={"target": targets})
     if form.is_valid():
         with refusals_on(form):
             copied = actions.copy(request.user, version, form.cleaned_data["target"])

@@ -20,7 +20,7 @@ def open_to(user: User, items: QuerySet[C]) -> QuerySet[C]:
     return items.filter(Q(claimed_by=None) | Q(claimed_by=user) | Q(claimed_until__lt=timezone.now()))
 
 
-@transaction.atomic
+@transaction.atomic(savepoint=False)
 def claim_first(user: User, project_id: int, items: QuerySet[C]) -> C | None:
     """The first of the items that no one else holds, now held by the user."""
     # SQLite ignores the row lock, but its transactions take turns.
@@ -28,7 +28,7 @@ def claim_first(user: User, project_id: int, items: QuerySet[C]) -> C | None:
     return item if item and claim(user, project_id, item) else None
 
 
-@transaction.atomic
+@transaction.atomic(savepoint=False)
 def claim(user: User, project_id: int, item: Claimable) -> bool:
     """Takes or renews the claim, unless someone else holds it."""
     until = timezone.now() + CLAIM_LASTS
@@ -41,7 +41,7 @@ def claim(user: User, project_id: int, item: Claimable) -> bool:
     return True
 
 
-@transaction.atomic
+@transaction.atomic(savepoint=False)
 def move_to(user: User, project_id: int, item: C, others: QuerySet[C]) -> bool:
     """Claims the item and lets go of the others, so that browsing a queue does not lock it up."""
     others.filter(claimed_by=user).exclude(pk=item.pk).update(claimed_by=None, claimed_until=None)

@@ -3,12 +3,14 @@
 import random
 import secrets
 from collections.abc import Collection, Set
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Max
 from django.utils import timezone
 
-from annotation.gold.models import SHUFFLE_MODULUS, Rater, Round, SampledNote, Seat
+from annotation.gold import seats
+from annotation.gold.models import SHUFFLE_MODULUS, GoldSet, Rater, Round, RoundKind, SampledNote, Seat
 from annotation.studies.models import Study
 from ml.errors import InputError
 from ml.evaluation.sampling import Design, draw
@@ -28,6 +30,7 @@ def start(
     design: Design,
     raters_per_note: int,
     *,
+    kind: RoundKind = RoundKind.MAIN,
     seed: int | None = None,
     highlight_terms: bool = False,
 ) -> Round:
@@ -39,17 +42,8 @@ def start(
         raise InputError("This project has no notes yet. Import some first.")
     if len(raters) < raters_per_note:
         raise InputError(f"Each note needs {raters_per_note} raters, so choose at least that many physicians.")
-    Study.objects.select_for_update(no_key=True).get(pk=study.pk)
-    round = Round.objects.create(
-        study=study,
-        number=Round.objects.filter(study=study).aggregate(last=Max("number", default=0))["last"] + 1,
-        raters_per_note=raters_per_note,
-        highlight_terms=highlight_terms,
-        seed=secrets.randbelow(10**6) if seed is None else seed,
-        terms=study.terms,
-        codes=study.codes,
-        **design._asdict(),
-    )
+    seed = secrets.randbelow(10**6) if seed is None else seed
+    round = create(study, kind, raters_per_note, seed=seed, highlight_terms=highlight_terms, **design._asdict())
     for person in raters:
         _add_rater(round, person)
     title, link = f"Draw a sample for {study}", round.get_absolute_url()
@@ -59,10 +53,35 @@ def start(
     return round
 
 
+def create(study: Study, kind: RoundKind, raters_per_note: int, **fields: Any) -> Round:
+    return Round.objects.create(
+        study=study,
+        number=next_number(study, Round),
+        kind=kind,
+        raters_per_note=raters_per_note,
+        terms=study.terms,
+        codes=study.codes,
+        **fields,
+    )
+
+
+def next_number(study: Study, model: type[Round] | type[GoldSet]) -> int:
+    """Locks the study until the transaction ends, so that no one else takes the same number."""
+    Study.objects.select_for_update(no_key=True).get(pk=study.pk)
+    return model.objects.filter(study=study).aggregate(last=Max("number", default=0))["last"] + 1
+
+
 @transaction.atomic
 def draw_from(round: Round, notes: Set[int], coded: Set[int], spotted: Set[int]) -> int:
-    """Draws the sample, seats it and blinds its raters. Returns the number of notes."""
-    drawn = draw(notes, coded, spotted, round.design, round.seed)
+    """Draws the sample, seats it and blinds its raters. Returns the number of notes.
+
+    Notes of the study's practice rounds are left out, in any version, because the raters have discussed them.
+    """
+    practice = SampledNote.objects.filter(round__study=round.study_id, round__kind=RoundKind.PRACTICE)
+    discussed = Note.objects.filter(project=round.study.project_id, identifier__in=practice.values("note__identifier"))
+    eligible = notes - set(discussed.values_list("pk", flat=True))
+    coded, spotted = coded & eligible, spotted & eligible
+    drawn = draw(eligible, coded, spotted, round.design, round.seed)
     if not drawn:
         raise InputError("No note is in any of the pools that you asked for. Change the numbers, and draw again.")
     rng = random.Random(round.seed)
@@ -77,10 +96,13 @@ def draw_from(round: Round, notes: Set[int], coded: Set[int], spotted: Set[int])
         )
         for d in drawn
     )
-    Seat.objects.bulk_create(Seat(sampled=sampled) for sampled in sample for _ in range(round.raters_per_note))
-    blinds.blind(round.blind_reason, round.raters.values_list("user", flat=True), [d.note for d in drawn])
-    round.all_notes, round.coded_pool, round.spotted_pool = len(notes), len(coded), len(spotted)
-    round.rest_pool = len(notes - coded - spotted)
+    Seat.objects.bulk_create(
+        Seat(round=round, sampled=sampled) for sampled in sample for _ in range(round.raters_per_note)
+    )
+    blinds.blind(round.blind_reason, [rater.account.pk for rater in round.raters.all()], [d.note for d in drawn])
+    round.all_notes, round.practice_notes_left_out = len(eligible), len(notes) - len(eligible)
+    round.coded_pool, round.spotted_pool, round.rest_pool = len(coded), len(spotted), len(eligible - coded - spotted)
+    round.raters.update(may_rate=True)
     round.drawn_at = timezone.now()
     round.save()
     record("round.draw", None, round.study.project_id, round)
@@ -88,18 +110,59 @@ def draw_from(round: Round, notes: Set[int], coded: Set[int], spotted: Set[int])
 
 
 @transaction.atomic
-def close(user: User, round: Round) -> None:
-    """Ends the rating and the blinding."""
+def replace_rater(user: User, leaver: Rater, newcomer: User) -> Rater:
+    """The leaver's ratings stay, and so does their blinding. The newcomer gets the notes that still lack a rating."""
+    round = leaver.round
     require(user, round.study.project_id, Role.LEAD)
-    # Waits for any rating that is being saved.
-    list(round.raters.select_for_update())
-    if Round.objects.open().filter(pk=round.pk).update(closed_at=timezone.now()):
-        blinds.lift(round.blind_reason)
-        record("round.close", user, round.study.project_id, round)
-    round.refresh_from_db()
+    _lock_open(round)
+    if not round.raters.filter(pk=leaver.pk, left_at=None).update(left_at=timezone.now(), may_rate=False):
+        raise InputError(f"{leaver} has already been replaced.")
+    if round.seen_by.filter(pk=newcomer.pk).exists():
+        raise InputError(f"{newcomer} has seen this round’s ratings, and so cannot rate blind.")
+    if round.raters.filter(user=newcomer).exists():
+        raise InputError(f"{newcomer} is already a rater in this round.")
+    unrated = seats.held(leaver).filter(rating=None)
+    unrated.update(claimed_by=None, claimed_until=None, put_off_at=None, comment="", marks=[])
+    rater = _add_rater(round, newcomer)
+    blinds.blind(round.blind_reason, [newcomer.pk], round.sample.values_list("note", flat=True))
+    record("rater.replace", user, round.study.project_id, leaver, rater)
+    return rater
+
+
+@transaction.atomic
+def close(user: User, round: Round) -> None:
+    """Ends the rating and the blinding, for good."""
+    require(user, round.study.project_id, Role.LEAD)
+    _lock_open(round)
+    # Also waits for any rating that is being saved.
+    round.raters.update(may_rate=False)
+    round.closed_at = timezone.now()
+    round.save(update_fields=["closed_at"])
+    blinds.lift(round.blind_reason)
+    record("round.close", user, round.study.project_id, round)
+
+
+@transaction.atomic
+def note_reading(user: User, round: Round) -> None:
+    """Whoever reads the ratings of an open round can no longer join it as a rater."""
+    if round.is_open:
+        round.seen_by.add(user)
+    record("ratings.read", user, round.study.project_id, round)
+
+
+def require_physician(person: User, round: Round) -> None:
+    if Role.PHYSICIAN not in roles_of(person, round.study.project_id):
+        raise InputError(f"{person} is not a physician in this project.")
+
+
+def _lock_open(round: Round) -> None:
+    if not Round.objects.open().select_for_update(no_key=True).filter(pk=round.pk):
+        raise InputError("This round is not open.")
 
 
 def _add_rater(round: Round, person: User) -> Rater:
-    if Role.PHYSICIAN not in roles_of(person, round.study.project_id):
-        raise InputError(f"{person} is not a physician in this project.")
-    return round.raters.create(user=person, shuffle_key=1 + secrets.randbelow(SHUFFLE_MODULUS - 1))
+    require_physician(person, round)
+    name = f"{person} ({person.username})" if round.raters.filter(name=str(person)).exists() else str(person)
+    return round.raters.create(
+        user=person, name=name, may_rate=round.is_open, shuffle_key=1 + secrets.randbelow(SHUFFLE_MODULUS - 1)
+    )

@@ -19,6 +19,13 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("number", models.PositiveIntegerField()),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[("main", "Round"), ("practice", "Practice round"), ("imported", "Imported round")],
+                        max_length=20,
+                    ),
+                ),
                 ("raters_per_note", models.PositiveSmallIntegerField()),
                 ("highlight_terms", models.BooleanField(default=False)),
                 ("seed", models.PositiveIntegerField(default=0)),
@@ -28,17 +35,28 @@ class Migration(migrations.Migration):
                 ("terms", models.JSONField()),
                 ("codes", models.JSONField()),
                 ("all_notes", models.PositiveIntegerField(default=0)),
+                ("practice_notes_left_out", models.PositiveIntegerField(default=0)),
                 ("coded_pool", models.PositiveIntegerField(default=0)),
                 ("spotted_pool", models.PositiveIntegerField(default=0)),
                 ("rest_pool", models.PositiveIntegerField(default=0)),
                 ("drawn_at", models.DateTimeField(null=True)),
                 ("closed_at", models.DateTimeField(null=True)),
                 (
+                    "adjudicator",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
                     "job",
                     models.ForeignKey(
                         null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="jobs.job"
                     ),
                 ),
+                ("seen_by", models.ManyToManyField(related_name="+", to=settings.AUTH_USER_MODEL)),
                 (
                     "study",
                     models.ForeignKey(
@@ -51,11 +69,17 @@ class Migration(migrations.Migration):
             name="Rater",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("shuffle_key", models.BigIntegerField()),
+                ("name", models.CharField(max_length=310)),
+                ("shuffle_key", models.BigIntegerField(default=1)),
+                ("may_rate", models.BooleanField(default=False)),
+                ("left_at", models.DateTimeField(null=True)),
                 (
                     "user",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to=settings.AUTH_USER_MODEL
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
                     ),
                 ),
                 (
@@ -70,12 +94,64 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="GoldSet",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("number", models.PositiveIntegerField()),
+                ("methods", models.TextField()),
+                ("figures", models.JSONField()),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "created_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to=settings.AUTH_USER_MODEL
+                    ),
+                ),
+                (
+                    "study",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="studies.study"
+                    ),
+                ),
+                (
+                    "round",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="gold_sets", to="gold.round"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["number"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Ruling",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "label",
+                    models.CharField(
+                        choices=[("positive", "Positive"), ("negative", "Negative"), ("neither", "Cannot be decided")],
+                        max_length=20,
+                    ),
+                ),
+                ("reason", models.TextField()),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "created_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to=settings.AUTH_USER_MODEL
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="SampledNote",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("coded", models.BooleanField(default=False)),
-                ("spotted", models.BooleanField(default=False)),
-                ("chance", models.FloatField()),
+                ("coded", models.BooleanField(null=True)),
+                ("spotted", models.BooleanField(null=True)),
+                ("chance", models.FloatField(null=True)),
                 ("shuffle_key", models.BigIntegerField(default=0)),
                 (
                     "note",
@@ -87,7 +163,20 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE, related_name="sample", to="gold.round"
                     ),
                 ),
+                (
+                    "ruling",
+                    models.OneToOneField(
+                        null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="gold.ruling"
+                    ),
+                ),
             ],
+        ),
+        migrations.AddField(
+            model_name="ruling",
+            name="sampled",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="rulings", to="gold.samplednote"
+            ),
         ),
         migrations.CreateModel(
             name="Rating",
@@ -106,11 +195,15 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("comment", models.TextField(blank=True)),
+                ("marks", models.JSONField(default=list)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 (
                     "instructions",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="studies.instructions"
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="studies.instructions",
                     ),
                 ),
                 (
@@ -132,10 +225,40 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="GoldNote",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("complete", models.CharField(blank=True, max_length=20)),
+                ("partial", models.CharField(blank=True, max_length=20)),
+                ("adjudicated", models.CharField(blank=True, max_length=20)),
+                (
+                    "gold_set",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="notes", to="gold.goldset"
+                    ),
+                ),
+                (
+                    "ruling",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="gold.ruling"
+                    ),
+                ),
+                (
+                    "sampled",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="gold.samplednote"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Seat",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("claimed_until", models.DateTimeField(null=True)),
+                ("put_off_at", models.DateTimeField(null=True)),
+                ("comment", models.TextField(blank=True)),
+                ("marks", models.JSONField(default=list)),
                 (
                     "claimed_by",
                     models.ForeignKey(
@@ -149,6 +272,12 @@ class Migration(migrations.Migration):
                     "rating",
                     models.OneToOneField(
                         null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="seat", to="gold.rating"
+                    ),
+                ),
+                (
+                    "round",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="seats", to="gold.round"
                     ),
                 ),
                 (
@@ -166,6 +295,14 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="rater",
             constraint=models.UniqueConstraint(fields=("round", "user"), name="a_rater_once"),
+        ),
+        migrations.AddConstraint(
+            model_name="rater",
+            constraint=models.UniqueConstraint(fields=("round", "name"), name="one_rater_of_a_name"),
+        ),
+        migrations.AddConstraint(
+            model_name="goldset",
+            constraint=models.UniqueConstraint(fields=("study", "number"), name="one_gold_set_for_a_number"),
         ),
         migrations.AddConstraint(
             model_name="samplednote",

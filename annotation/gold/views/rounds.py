@@ -1,21 +1,27 @@
-"""The lead's pages."""
+"""Where the lead starts and runs a round."""
 
-from collections import Counter
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from django.contrib import messages
+from django.core.files.storage import FileSystemStorage
 from django.db.models import Count, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.http import require_POST
 
-from annotation.gold import results
-from annotation.gold.actions import rounds
-from annotation.gold.forms import RoundForm
-from annotation.gold.models import Round
+from annotation.gold import forms
+from annotation.gold.actions import adjudication, importing, rounds
+from annotation.gold.models import GoldSet, Round, RoundKind
 from annotation.studies.models import Study
+from ml.evaluation.sampling import Design
 from webapp.accounts.access import Request, project_view
 from webapp.accounts.models import Project, Role
 from webapp.accounts.permissions import OVERSEERS, people_with
 from webapp.forms import refusals_on, submitted
+
+
+def round_of(project: Project, round_id: int) -> Round:
+    return get_object_or_404(Round.objects.select_related("study"), study__project=project, pk=round_id)
 
 
 @project_view(*OVERSEERS)
@@ -23,41 +29,77 @@ def round_list(request: Request, project: Project, study_id: int) -> HttpRespons
     study = get_object_or_404(Study, project=project, pk=study_id)
     counted = Round.objects.filter(study=study).annotate(
         notes=Count("sample", distinct=True),
-        needed=Count("sample__seats"),
         given=Count("sample__seats", filter=Q(sample__seats__rating__isnull=False)),
     )
-    return render(request, "gold/rounds.html", {"study": study, "rounds": counted.order_by("-number")})
+    context = {
+        "study": study,
+        "rounds": [(round, round.notes * round.raters_per_note) for round in counted.order_by("-number")],
+        "gold_sets": GoldSet.objects.filter(study=study).select_related("round", "created_by").reverse(),
+    }
+    return render(request, "gold/rounds.html", context)
 
 
 @project_view(Role.LEAD)
 def new_round(request: Request, project: Project, study_id: int) -> HttpResponse:
     study = get_object_or_404(Study, project=project, pk=study_id)
-    physicians = people_with(Role.PHYSICIAN, project.pk)
-    form = submitted(RoundForm, request, physicians=physicians)
+    physicians, practice = people_with(Role.PHYSICIAN, project.pk), "practice" in request.GET
+    initial = forms.RoundForm.initial_from(forms.PRACTICE_DESIGN if practice else Design(), physicians)
+    form = submitted(forms.RoundForm, request, initial=initial, among={"raters": physicians})
     if form.is_valid():
         with refusals_on(form):
-            return redirect("jobs:job", project.pk, rounds.start(request.user, study, **form.options()).job_id)
-    return render(request, "gold/new_round.html", {"study": study, "form": form, "physicians": physicians})
-
-
-@project_view(*OVERSEERS)
-def round_page(request: Request, project: Project, round_id: int) -> HttpResponse:
-    round = get_object_or_404(Round, study__project=project, pk=round_id)
-    context: dict[str, object] = {"round": round, "study": round.study}
-    if results.may_see(request.user, round):
-        notes = results.rated_notes(round)
-        context |= {
-            "notes": notes,
-            "complete": Counter(note.complete for note in notes),
-            "partial": Counter(note.partial for note in notes),
-            "fully_rated": sum(note.fully_rated for note in notes),
-        }
-    return render(request, "gold/round.html", context)
+            kind = RoundKind.PRACTICE if practice else RoundKind.MAIN
+            return redirect(
+                "jobs:job", project.pk, rounds.start(request.user, study, kind=kind, **form.options()).job_id
+            )
+    context = {"study": study, "form": form, "physicians": physicians, "practice": practice}
+    return render(request, "gold/new_round.html", context)
 
 
 @project_view(Role.LEAD)
-@require_POST
+def import_ratings(request: Request, project: Project, study_id: int) -> HttpResponse:
+    study = get_object_or_404(Study, project=project, pk=study_id)
+    form = submitted(forms.ImportForm, request)
+    if form.is_valid():
+        with refusals_on(form), TemporaryDirectory() as folder:
+            upload = form.cleaned_data["file"]
+            path = Path(folder, FileSystemStorage(folder).save(upload.name, upload))
+            return redirect(importing.import_ratings(request.user, study, path, form.cleaned_data["raters_per_note"]))
+    return render(request, "gold/import.html", {"study": study, "form": form})
+
+
+@project_view(Role.LEAD)
+def replace_rater(request: Request, project: Project, round_id: int) -> HttpResponse:
+    round = round_of(project, round_id)
+    others = people_with(Role.PHYSICIAN, project.pk).exclude(pk__in=round.raters.exclude(user=None).values("user"))
+    among = {"leaver": round.raters.filter(left_at=None), "newcomer": others}
+    form = submitted(forms.ReplacementForm, request, among=among)
+    if form.is_valid():
+        with refusals_on(form):
+            rater = rounds.replace_rater(request.user, **form.cleaned_data)
+            messages.success(request, f"{rater} has taken the place of {form.cleaned_data['leaver']}.")
+            return redirect(round)
+    return render(request, "gold/replace.html", {"study": round.study, "round": round, "form": form, "others": others})
+
+
+@project_view(Role.LEAD)
 def close(request: Request, project: Project, round_id: int) -> HttpResponse:
-    round = get_object_or_404(Round, study__project=project, pk=round_id)
-    rounds.close(request.user, round)
-    return redirect(round)
+    round = round_of(project, round_id)
+    if request.method == "POST":
+        rounds.close(request.user, round)
+        return redirect(round)
+    lacking = round.seats.filter(rating=None).values("sampled").distinct().count()
+    return render(request, "gold/close.html", {"study": round.study, "round": round, "lacking": lacking})
+
+
+@project_view(Role.LEAD)
+def name_adjudicator(request: Request, project: Project, round_id: int) -> HttpResponse:
+    round, physicians = round_of(project, round_id), people_with(Role.PHYSICIAN, project.pk)
+    form = submitted(
+        forms.AdjudicatorForm, request, initial={"person": round.adjudicator}, among={"person": physicians}
+    )
+    if form.is_valid():
+        with refusals_on(form):
+            adjudication.name_adjudicator(request.user, round, form.cleaned_data["person"])
+            return redirect(round)
+    context = {"study": round.study, "round": round, "form": form, "physicians": physicians}
+    return render(request, "gold/adjudicator.html", context)

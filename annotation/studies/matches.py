@@ -1,0 +1,67 @@
+"""Terms and codes that the terminology proposes for a condition, and how many notes each would match."""
+
+import random
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ml.corpus.labels import parse_terms
+from ml.terminology.patterns import CodePatterns
+from ml.terminology.wording import searchable_terms
+from ml.text.phrases import PhraseMatcher
+from webapp.catalogue.queries import search
+from webapp.notes.models import Note
+from webapp.notes.queries import count_coded
+
+# A page cannot wait for a large project to be read through. The draw counts its pools exactly.
+NOTES_READ = 3000
+PROPOSALS_SHOWN = 12
+
+
+class Match(NamedTuple):
+    text: str
+    notes: int
+    title: str = ""
+
+
+class Matches(NamedTuple):
+    terms: list[Match]
+    codes: list[Match]
+    proposed_terms: list[Match]
+    proposed_codes: list[Match]
+    all_notes: int
+    notes_read: int
+
+
+def find_matches(project_id: int, terms: Sequence[str], codes: Sequence[str], query: str) -> Matches:
+    concepts = search(query)
+    titles = {concept.code: concept.title for concept in concepts if concept.code not in codes}
+    wordings = [
+        term for c in concepts for text in [c.title, *c.synonyms.splitlines()] for term in searchable_terms(text)
+    ]
+    held = {term.lower() for term in terms}
+    proposed = [term for term in parse_terms("\n".join([query, *wordings])) if term.lower() not in held]
+
+    ids = list(Note.objects.current(project_id).order_by("pk").values_list("pk", flat=True))
+    read = random.Random(0).sample(ids, min(len(ids), NOTES_READ))
+    matcher = PhraseMatcher([*terms, *proposed])
+    texts = Note.objects.filter(pk__in=read).values_list("text", flat=True)
+    with_term = Counter(term for text in texts.iterator() for term in matcher.terms_in(text))
+    scale = len(ids) / max(1, len(read))
+    with_code = count_coded(project_id, {code: CodePatterns([code]) for code in [*codes, *titles]})
+
+    def of_terms(chosen: Sequence[str]) -> list[Match]:
+        return [Match(term, round(with_term[term] * scale)) for term in chosen]
+
+    return Matches(
+        terms=of_terms(terms),
+        codes=[Match(code, with_code[code]) for code in codes],
+        proposed_terms=_commonest(of_terms(proposed)),
+        proposed_codes=_commonest([Match(code, with_code[code], title) for code, title in titles.items()]),
+        all_notes=len(ids),
+        notes_read=len(read),
+    )
+
+
+def _commonest(matches: list[Match]) -> list[Match]:
+    return sorted(matches, key=lambda match: -match.notes)[:PROPOSALS_SHOWN]

@@ -1,0 +1,112 @@
+"""The rater here holds every role, and so can reach every page."""
+
+import pytest
+from django.urls import reverse
+
+from annotation.gold.actions import adjudication, gold_sets, rating, rounds
+from annotation.screening import actions as screening
+from annotation.screening.models import Candidate
+from coding import actions as coding
+from coding.models import Chart
+from ml.errors import InputError
+from tests.support import run_jobs
+from webapp.accounts.models import Role
+from webapp.notes.models import Note
+from webapp.registry.models import ModelVersion
+
+SECRET = "A’s own comment"
+
+
+@pytest.fixture
+def b(member):
+    return member(*Role.values)
+
+
+@pytest.fixture
+def round(draw, physicians, b):
+    """Every note is in it, and A has rated them all."""
+    round = draw((99, 99, 99), raters=[physicians[0], b], each=2)
+    a = round.raters.first()
+    seat = rating.next_seat(a)
+    while seat:
+        seat = rating.rate(a, seat.pk, 4, SECRET)
+    return round
+
+
+def content(reply):
+    return b"".join(reply.streaming_content).decode() if reply.streaming else reply.text
+
+
+def test_a_rating_is_in_no_page_list_or_export_of_another_rater(round, b, lead, study, browser_of, url):
+    client, sampled = browser_of(b), round.sample.first()
+    adjudication.name_adjudicator(lead, round, b)
+    closed_doors = [
+        url("round_notes", round),
+        url("compare", round, sampled),
+        url("export_ratings", round, "csv"),
+        url("export_ratings", round, "jsonl"),
+    ]
+    assert [client.get(door).status_code for door in closed_doors] == [403] * 4
+    assert client.get(url("seat", round, round.seats.exclude(rating=None).first())).status_code == 404
+    assert client.post(url("rule", round, sampled), {"label": "positive", "reason": "r"}).status_code == 403
+    for page in ["/", url("rounds", study), url("round", round), sampled.note.get_absolute_url()]:
+        assert "robably not" not in client.get(page).text and "Agreement sets" not in client.get(page).text
+    desk = client.get(url("next", round), follow=True).text
+    assert SECRET not in desk and 'aria-pressed="true"' not in desk and "I50" not in desk
+
+    rounds.close(lead, round)
+    assert all("robably not" in content(client.get(door)) for door in closed_doors)
+
+
+def test_codes_are_hidden_for_the_whole_patient_until_the_round_closes(round, b, lead, add_notes, browser_of):
+    add_notes(
+        [{"note_id": "later", "patient_id": "note:n0", "text": "Again"}], [{"note_id": "later", "code": "I50.22"}]
+    )
+    pages = [Note.objects.get(identifier=name).get_absolute_url() for name in ("n0", "later")]
+    assert ["I50.22" in browser_of(b).get(page).text for page in pages] == [False, False]
+    assert "I50.22" in browser_of(lead).get(pages[0]).text
+    rounds.close(lead, round)
+    assert ["I50.22" in browser_of(b).get(page).text for page in pages] == [True, True]
+
+
+def test_flags_and_suggestions_are_hidden(add_notes, round, b, lead, study, project, browser_of):
+    screening.start_training(lead, study, 0.98)
+    run_jobs()
+    note = add_notes([{"patient_id": "note:n7", "text": "An uncoded visit"}]).notes.get()
+    coding.store_suggestions(ModelVersion.objects.first(), [note], [])
+    client = browser_of(b)
+    items = [
+        reverse("screening:candidate", args=[project.pk, study.pk, Candidate.objects.first().pk]),
+        reverse("coding:chart", args=[project.pk, Chart.objects.get().pk]),
+    ]
+    queues = [reverse("screening:next", args=[project.pk, study.pk]), reverse("coding:next", args=[project.pk])]
+    assert [client.get(page).status_code for page in items] == [404, 404]
+    assert all("left out here until their round closes" in client.get(page).text for page in queues)
+    assert not client.get(reverse("screening:overview", args=[project.pk, study.pk])).context["page"].object_list
+    rounds.close(lead, round)
+    assert [client.get(page).status_code for page in items + queues] == [200, 200, 302, 302]
+
+
+def test_an_earlier_gold_set_of_the_same_notes_is_hidden(draw, rate_all, b, lead, browser_of, url):
+    earlier = draw((1, 0, 0))
+    rate_all(earlier, [[1, 1, 1]])
+    rounds.close(lead, earlier)
+    gold_set = gold_sets.freeze(lead, earlier)
+    pages = [url("gold_set", gold_set), url("gold_set_notes", gold_set), url("export_gold_set", gold_set, "csv")]
+    assert [browser_of(b).get(page).status_code for page in pages] == [200] * 3
+    draw((99, 0, 0), raters=[b], each=1)
+    assert [browser_of(b).get(page).status_code for page in pages] == [403] * 3
+
+
+def test_a_lead_cannot_see_by_being_replaced(round, b, member, browser_of, url):
+    rounds.replace_rater(b, round.raters.get(user=b), member("physician"))
+    assert browser_of(b).get(url("round_notes", round)).status_code == 403
+
+
+def test_a_replacement_is_blind_and_must_not_have_seen_the_ratings(round, lead, member, browser_of, url):
+    peeker, fresh = member("viewer", "physician"), member("viewer", "physician")
+    browser_of(peeker).get(url("round", round))
+    with pytest.raises(InputError, match="has seen"):
+        rounds.replace_rater(lead, round.raters.last(), peeker)
+    rounds.replace_rater(lead, round.raters.last(), fresh)
+    assert browser_of(fresh).get(url("round_notes", round)).status_code == 403

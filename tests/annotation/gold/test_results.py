@@ -1,0 +1,143 @@
+import csv
+import html
+import io
+import json
+import re
+
+import pytest
+from django.core.exceptions import PermissionDenied
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from annotation.gold import results
+from annotation.gold.actions import adjudication, gold_sets, rounds
+from annotation.gold.models import GoldSet, Rating, Round, Ruling
+from ml.errors import InputError
+
+TABLE = [[1, 2, 1], [5, 5, 5], [4, 5, 4], [1, 3, 3], [3, 3, 5], [1, 5, 2], [3, 3, 3]]
+
+
+@pytest.fixture
+def closed(round, rate_all, lead):
+    rate_all(round, TABLE)
+    rounds.close(lead, round)
+    return round
+
+
+@pytest.fixture
+def judge(closed, lead, member, browser_of, url):
+    person = member("physician")
+    browser_of(lead).post(url("adjudicator", closed), {"person": person.pk})
+    closed.refresh_from_db()
+    return person
+
+
+def sample(round):
+    return list(round.sample.order_by("pk"))
+
+
+def sets(round):
+    figures = results.figures(round, results.rated_notes(round))
+    return [tuple(figures[name].values()) for name in results.SETS]
+
+
+def downloaded(client, url):
+    return b"".join(client.get(url).streaming_content).decode("utf-8-sig")
+
+
+def test_rulings_add_to_the_complete_set_and_leave_the_ratings(closed, judge, browser_of, url):
+    assert sets(closed) == [(1, 2), (2, 3), (1, 2)]
+    client = browser_of(judge)
+    assert "Adjudicate" in client.get("/").text
+    page = client.get(url("next_disputed", closed), follow=True)
+    assert all(f"comment by {rater}" in page.text for rater in closed.raters.all())
+    for label in ("negative", "negative", "positive", "neither"):
+        rule = url("rule", closed, page.context["rated"].sampled)
+        assert client.post(rule, {"label": label, "reason": " "}).status_code == 422
+        for _ in range(2):
+            page = client.post(rule, {"label": label, "reason": "Because"}, follow=True)
+    assert "Every note has its ruling" in page.text
+    assert sets(closed) == [(1, 2), (2, 3), (2, 4)]
+    assert (Ruling.objects.count(), Rating.objects.count()) == (4, 21)
+
+
+def test_only_the_named_physician_rules_and_only_on_a_dispute(closed, judge, physicians, browser_of, url):
+    with pytest.raises(PermissionDenied):
+        adjudication.rule(physicians[0], sample(closed)[3], "positive", "Because")
+    assert browser_of(physicians[0]).get(url("compare", closed, sample(closed)[3])).status_code == 403
+    with pytest.raises(InputError, match="without complete agreement"):
+        adjudication.rule(judge, sample(closed)[0], "negative", "Because")
+
+
+def test_every_count_opens_onto_that_many_notes(closed, judge, lead, browser_of, url):
+    adjudication.rule(judge, sample(closed)[3], "positive", "Because")
+    gold_set = gold_sets.freeze(lead, closed)
+    adjudication.rule(judge, sample(closed)[4], "positive", "After the freeze")
+    client = browser_of(lead)
+    for page in (url("round", closed), url("gold_set", gold_set)):
+        links = re.findall(r'href="([^"]*/notes/\?[^"]*)">(?:\d+% \()?(\d+)', client.get(page).text)
+        assert len(links) > 40
+        for link, count in set(links):
+            assert client.get(html.unescape(link)).context["page"].paginator.count == int(count), link
+    assert client.get(url("round_notes", closed) + "?rater=banana").status_code == 404
+
+
+def test_a_gold_set_never_changes_and_a_new_ruling_makes_the_next(closed, judge, lead, browser_of, url):
+    client = browser_of(lead)
+    for _ in range(2):
+        client.post(url("freeze", closed))
+    first = GoldSet.objects.get()
+    before = downloaded(client, url("export_gold_set", first, "jsonl"))
+    adjudication.rule(judge, sample(closed)[3], "positive", "=Because")
+    second = gold_sets.freeze(lead, closed)
+    assert (first.number, second.number) == (1, 2)
+    assert downloaded(client, url("export_gold_set", first, "jsonl")) == before
+
+    rows = [json.loads(line) for line in downloaded(client, url("export_gold_set", second, "jsonl")).splitlines()]
+    assert [row["adjudicated"] for row in rows] == ["positive", "negative", "negative", "positive", None, None, None]
+    assert sum(row["weight"] for row in rows) == pytest.approx(25)
+    assert "Seen today" not in before
+    table = list(csv.DictReader(io.StringIO(downloaded(client, url("export_gold_set", second, "csv")))))
+    assert (table[3]["note_id"], table[3]["ruling_reason"]) == (rows[3]["note_id"], "'=Because")
+
+
+def test_the_methods_paragraph_is_filled_from_the_draw(closed, judge, lead):
+    adjudication.rule(judge, sample(closed)[3], "positive", "Because")
+    gold_set = gold_sets.freeze(lead, closed)
+    for fact in [
+        "From 30 notes we drew at random (seed 1) 3 of the 10 with one of the study’s codes",
+        "and 4 of the 15 with neither",
+        "rated by 3 physicians",
+        "The terms were not highlighted",
+        "version 1 of the instructions",
+        "held for 3 notes (1 positive)",
+        "held for 5 notes (2 positive)",
+        "1 of the 4 notes without complete agreement",
+        "adjudicated set of 4 notes (2 positive)",
+        f"Fleiss’ kappa on the five points was {gold_set.figures['five_point']['fleiss_kappa']['value']:.2f}.",
+    ]:
+        assert fact in gold_set.methods
+
+
+def test_an_open_or_unrated_round_cannot_be_frozen(round, lead):
+    with pytest.raises(InputError, match="Close the round"):
+        gold_sets.freeze(lead, round)
+    rounds.close(lead, round)
+    with pytest.raises(InputError, match="nothing to freeze"):
+        gold_sets.freeze(lead, round)
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl"])
+def test_exported_ratings_import_as_a_round_with_the_same_figures(closed, study, lead, browser_of, url, format):
+    client = browser_of(lead)
+    upload = SimpleUploadedFile(f"r.{format}", downloaded(client, url("export_ratings", closed, format)).encode())
+    page = client.post(url("import", study), {"file": upload}, follow=True)
+    assert page.context["round"].kind == "imported"
+    assert page.context["figures"] == client.get(url("round", closed)).context["figures"]
+    report = client.post(url("freeze", page.context["round"]), follow=True).text
+    assert "imported from a table" in report and "drew at random" not in report
+
+
+def test_a_rating_of_an_absent_note_imports_nothing(notes, study, lead, browser_of, url):
+    upload = SimpleUploadedFile("r.csv", b"note_id,rater,rating\nn1,a,1\nn99,a,1\n")
+    assert "r.csv, row 3: no note in this project" in browser_of(lead).post(url("import", study), {"file": upload}).text
+    assert not Round.objects.exists()

@@ -1,0 +1,91 @@
+import pytest
+
+from annotation.gold import results, wording
+from annotation.gold.actions import rating, rounds
+from annotation.gold.models import Round, RoundKind
+from ml.errors import InputError
+from tests.support import run_jobs
+
+
+def drawn(round):
+    return set(round.sample.values_list("note__identifier", flat=True))
+
+
+def test_the_form_offers_the_papers_design_and_small_pools_are_explained(
+    notes, study, lead, physicians, browser_of, url
+):
+    client = browser_of(lead)
+    initial = client.get(url("new_round", study)).context["form"].initial
+    assert [initial[name] for name in ("by_code", "by_term", "from_rest", "raters_per_note")] == [35, 35, 20, 3]
+    client.post(url("new_round", study), initial | {"raters": [person.pk for person in physicians]})
+    run_jobs()
+    round = Round.objects.get()
+    assert len(drawn(round)) == round.sample.count() == 30 and not round.highlight_terms
+    page = client.get(round.get_absolute_url()).text
+    assert "held only 10 notes, and was taken whole" in page and "5 notes came up both by code and by term" in page
+
+
+def test_a_draw_is_seeded_and_keeps_its_pools_and_chances(draw):
+    round = draw((2, 5, 3))
+    assert drawn(round) == drawn(draw((2, 5, 3))) != drawn(draw((2, 5, 3), seed=2))
+    assert (round.all_notes, round.coded_pool, round.spotted_pool, round.rest_pool) == (30, 10, 10, 15)
+    for sampled in round.sample.all():
+        assert sampled.chance == pytest.approx([0.2, 0.6, 0.5, 0.2, 0.2, 0.2][int(sampled.note.identifier[1:]) // 5])
+
+
+def test_an_empty_pool_is_explained_and_the_draw_goes_ahead(draw, study):
+    study.codes = ["Z99"]
+    round = draw()
+    assert round.sample.count() == 4 and "no note with one of the study’s codes" in next(wording.draw_remarks(round))
+    assert "No note is in any of the pools" in draw((3, 0, 0)).job.message
+
+
+def test_a_round_needs_enough_physicians(draw, physicians, lead):
+    with pytest.raises(InputError, match="needs 3 raters"):
+        draw(raters=physicians[:2])
+    with pytest.raises(InputError, match="not a physician"):
+        draw(raters=[lead], each=1)
+
+
+def test_practice_notes_stay_out_of_later_draws(draw):
+    practice = draw(kind=RoundKind.PRACTICE)
+    main = draw((99, 99, 99))
+    assert (len(drawn(main)), main.practice_notes_left_out) == (23, 7) and not drawn(main) & drawn(practice)
+
+
+def test_practice_raters_compare_their_ratings_only_once_it_closes(draw, rate_all, lead, physicians, browser_of, url):
+    practice, client = draw((1, 0, 0), kind=RoundKind.PRACTICE), browser_of(physicians[0])
+    rate_all(practice, [[1, 5, 5]])
+    assert client.get(url("next_disputed", practice)).status_code == 403
+    rounds.close(lead, practice)
+    assert "Compare ratings" in client.get("/").text
+    assert f"comment by {physicians[1]}" in client.get(url("next_disputed", practice), follow=True).text
+
+
+def test_a_rater_is_replaced_without_losing_work(round, lead, member, browser_of, url):
+    leaver, newcomer = round.raters.first(), member("physician")
+    seat = rating.next_seat(leaver)
+    for _ in range(2):
+        seat = rating.rate(leaver, seat.pk, 1)
+    seat = rating.put_off(leaver, seat.pk, "the leaver’s thoughts")
+    browser_of(lead).post(url("replace", round), {"leaver": leaver.pk, "newcomer": newcomer.pk})
+    with pytest.raises(InputError, match="taken your place"):
+        rating.rate(leaver, seat.pk, 1)
+
+    for rater in round.raters.filter(left_at=None):
+        seat = rating.next_seat(rater)
+        while seat:
+            assert seat.comment == ""
+            seat = rating.rate(rater, seat.pk, 2)
+    figures = results.figures(round, results.rated_notes(round))
+    assert figures["fully_rated"] == 7
+    assert (figures["scale_use"][leaver.name], figures["scale_use"][str(newcomer)]) == (
+        [2, 0, 0, 0, 0],
+        [0, 5, 0, 0, 0],
+    )
+    assert browser_of(leaver.user).get(url("next", round)).context["done"] == 2
+
+
+def test_closing_warns_of_notes_that_lack_a_rating(round, lead, browser_of, url):
+    assert "7 notes still lack a rating" in browser_of(lead).get(url("close", round)).text
+    assert Round.objects.get().is_open

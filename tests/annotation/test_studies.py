@@ -1,0 +1,74 @@
+import pytest
+from django.urls import reverse
+
+from annotation.studies import matches
+from annotation.studies.models import Study
+from ml.terminology.icd10cm import installed_concepts
+from webapp.catalogue.actions import add_release
+
+TEXTS = ["Paroxysmal atrial fibrillation.", "Atrial\nfibrillation again.", "Congestive heart failure.", "Gout."]
+
+
+@pytest.fixture(scope="module")
+def circulatory():
+    return [concept for concept in installed_concepts() if concept.code.startswith(("I4", "I5"))]
+
+
+@pytest.fixture
+def send(project, lead, browser_of, add_notes, circulatory):
+    add_release("ICD10CM", "Part of the release", circulatory)
+    codes = [{"note_id": 0, "code": "I48.0"}, {"note_id": 1, "code": "I48.91"}, {"note_id": 2, "code": "4280"}]
+    add_notes([{"note_id": n, "text": text} for n, text in enumerate(TEXTS)], codes)
+    return lambda **data: browser_of(lead).post(reverse("studies:new", args=[project.pk]), data)
+
+
+def counts(found):
+    return {match.text.lower(): match.notes for match in found}
+
+
+def test_the_template_shows_its_counts_before_saving(send, project, lead, browser_of):
+    found = (
+        browser_of(lead).get(reverse("studies:new", args=[project.pk]) + "?template=heart-failure").context["matches"]
+    )
+    assert counts(found.terms).items() >= {"heart failure": 1, "congestive heart failure": 1, "chf": 0}.items()
+    assert " ".join(counts(found.codes)) == "i50 i11.0 i13.0 i13.2 i09.81 428 398.91 402.x1 404.x1 404.x3"
+    assert counts(found.codes)["428"] == 1
+
+
+def test_searching_proposes_terms_and_codes_with_their_counts(send):
+    found = send(condition="Atrial fibrillation").context["matches"]
+    assert (
+        counts(found.proposed_terms).items() >= {"atrial fibrillation": 2, "paroxysmal atrial fibrillation": 1}.items()
+    )
+    assert list(counts(found.proposed_codes).items())[:2] == [("i48", 2), ("i48.0", 1)]
+    assert "hfref" in counts(send(condition="x", search="reduced ejection fractions").context["matches"].proposed_terms)
+    assert not Study.objects.exists()
+
+
+def test_ticked_proposals_join_what_was_typed(send):
+    typed = {
+        "condition": "AF",
+        "terms": "AFib, a-fib",
+        "codes": "427.31; I47 - I49",
+        "add_terms": ["Atrial fibrillation"],
+    }
+    found = send(**typed, add_codes=["I48"]).context["matches"]
+    assert (counts(found.terms)["atrial fibrillation"], counts(found.codes)) == (
+        2,
+        {"427.31": 0, "I47-I49".lower(): 2, "i48": 2},
+    )
+    send(**typed, save="")
+    study = Study.objects.get()
+    assert study.terms == ["AFib", "a-fib", "Atrial fibrillation"] and "as having AF" in study.instructions.text
+
+
+def test_a_large_project_gets_an_estimate_that_says_so(send, monkeypatch):
+    monkeypatch.setattr(matches, "NOTES_READ", 2)
+    page = send(condition="x", terms="fibrillation\nfailure\ngout")
+    assert sum(counts(page.context["matches"].terms).values()) == 4 and "estimated from 2 notes" in page.text
+
+
+@pytest.mark.parametrize(("codes", "cause"), [("", "at least one term or code"), ("I49-I47", "runs backwards")])
+def test_a_refusal_keeps_what_was_typed(send, codes, cause):
+    page = send(condition="Flutter", codes=codes, instructions="Long thought", save="").text
+    assert cause in page and "Long thought" in page and not Study.objects.exists()

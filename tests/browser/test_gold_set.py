@@ -1,0 +1,102 @@
+"""From a condition's name to a printed table of agreement."""
+
+from playwright.sync_api import expect
+
+from tests.browser.steps import accessible, add_person, click, press, see_result, set_up_project, tab
+from tests.server import serving
+from tests.support import write_rows
+
+SELECT = """words => {
+  const text = document.querySelector(".note-text").lastChild, start = text.data.indexOf(words);
+  getSelection().setBaseAndExtent(text, start, text, start + words.length);
+}"""
+
+
+def test_a_gold_set(env, new_page, tmp_path):
+    notes = [
+        {"note_id": f"n{n}", "text": f"😀 Visit {n}.\r\nSeen.\r\nHas atrial fibrillation today."} for n in range(2)
+    ]
+    with serving(env) as (_, _, setup_link):
+        lead = new_page(setup_link)
+        set_up_project(lead, "Rhythm")
+        click(lead, "Import notes")
+        lead.get_by_label("Notes file").set_input_files(write_rows(tmp_path / "notes.jsonl", notes))
+        lead.get_by_role("button", name="Import").click()
+        see_result(lead)
+        first, second = (add_person(lead, new_page, f"physician{n}", "Physician") for n in (1, 2))
+        define_and_draw(lead)
+        rate_with_care(first)
+        second.reload()
+        click(second, "Rate notes")
+        for _ in notes:
+            press(second, "5", "Saved")
+        adjudicate(lead, second)
+
+        click(lead, "Freeze the gold set")
+        accessible(lead)
+        expect(lead.locator("#methods")).to_contain_text("adjudicated set of 2 notes (1 positive)")
+        with lead.expect_download() as download:
+            lead.get_by_role("link", name="Export CSV").click()
+        assert "It is stated" in download.value.path().read_text()
+        lead.emulate_media(media="print")
+        expect(lead.get_by_role("navigation")).to_have_count(0)
+
+
+def define_and_draw(lead):
+    tab(lead, "Studies")
+    click(lead, "Start another condition")
+    lead.get_by_label("Condition").fill("Atrial fibrillation")
+    lead.keyboard.press("Enter")
+    expect(lead.get_by_role("row", name="Atrial fibrillation 2", exact=True)).to_be_visible()
+    lead.get_by_role("checkbox", name="Atrial fibrillation", exact=True).check()
+    lead.get_by_role("checkbox", name="I48 Atrial").check()
+    accessible(lead)
+    click(lead, "Save the study")
+    click(lead, "Draw a sample to rate")
+    lead.get_by_label("Raters for each note").fill("2")
+    click(lead, "Draw the sample")
+    see_result(lead)
+
+
+def rate_with_care(page):
+    page.reload()
+    click(page, "Rate notes")
+    hard = page.locator(".note-text").inner_text()
+    page.get_by_label("Comment").fill("Worth a second look")
+    for words in ("Visit", "atrial fibrillation"):
+        page.locator("#reading").focus()
+        page.evaluate(SELECT, words)
+        press(page, "m", "Marked")
+    expect(page.locator("mark")).to_have_text(["Visit", "atrial fibrillation"])
+    accessible(page)
+    press(page, "s", "Put off")
+    press(page, "2", "Saved: Probable")
+    press(page, "u", "Took back")
+    press(page, "4", "Saved: Probably not")
+    assert page.locator(".note-text").inner_text() == hard
+
+    page.context.set_offline(True)
+    page.keyboard.press("1")
+    expect(page.get_by_role("alert")).to_contain_text("Not saved")
+    expect(page.get_by_label("Comment")).to_have_value("Worth a second look")
+    page.context.set_offline(False)
+    press(page, "1", "Saved: Confirmed")
+
+
+def adjudicate(lead, physician):
+    lead.reload()
+    click(lead, "Close the round")
+    click(lead, "Close the round")
+    click(lead, "Name an adjudicator")
+    lead.get_by_label("Adjudicator").select_option(label="physician2")
+    click(lead, "Save the adjudicator")
+    accessible(lead)
+    click(physician, "Go to my work")
+    click(physician, "Adjudicate")
+    ratings = physician.get_by_role("region", name="Ratings")
+    for words in ("Confirmed", "Definitely not", "Worth a second look", "atrial fibrillation"):
+        expect(ratings).to_contain_text(words)
+    accessible(physician)
+    physician.get_by_label("Reason").fill("It is stated")
+    physician.keyboard.press("Escape")
+    press(physician, "1", "Saved: Positive")
