@@ -1,6 +1,10 @@
 // What the three desks share: keys, moving between highlights, and saying what was or was not saved.
 const one = (selector, root = document) => root.querySelector(selector);
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+const CLICK_PAUSE_MS = 500;
+const KEY_PAUSE_MS = 250;
+let openedAt = -Infinity;
+let byMouse = false;
 const keysAreOn = () => localStorage.getItem("keys") !== "off";
 
 // Highlights. With a code selected, only its own evidence is marked.
@@ -27,7 +31,8 @@ function select(item) {
   }
   moveEvidence(0);
   item.scrollIntoView({ block: "nearest" });
-  one(".summary", item).focus({ preventScroll: true });
+  // htmx forgets which button was pressed if the focus leaves it.
+  if (!item.contains(document.activeElement)) one(".summary", item).focus({ preventScroll: true });
 }
 
 // j and k go through the codes where there are any, and otherwise through the queue.
@@ -50,13 +55,14 @@ function openDesk() {
 }
 
 function showProblem(event, reason) {
-  const saving = event.detail.requestConfig.verb === "post";
+  const saving = (event.detail.requestConfig ?? event.detail).verb === "post";
+  one("#said").textContent = "";
   one("#problem").textContent = `${saving ? "Not saved." : "That could not be opened."} ${reason}`;
   one("#problem").hidden = false;
 }
 
 document.addEventListener("keydown", (event) => {
-  if (event.key === "Escape" && event.target.matches("textarea")) one("#reading").focus({ preventScroll: true });
+  if (event.key === "Escape" && event.target.matches("#desk :is(input, textarea)")) one("#reading").focus({ preventScroll: true });
   const busy = event.target.closest("input, textarea, select, dialog");
   // A held key must not decide note after note.
   if (busy || event.repeat || event.ctrlKey || event.metaKey || event.altKey || !keysAreOn()) return;
@@ -69,7 +75,15 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 
+// The second half of a double click, or a bouncing key, must not decide a note that has only just appeared.
+function guardNewNote(event) {
+  const tooSoon = performance.now() - openedAt < (event.detail ? CLICK_PAUSE_MS : KEY_PAUSE_MS);
+  if (tooSoon && event.target.closest(".decision form button")) event.preventDefault();
+}
+document.addEventListener("click", guardNewNote, { capture: true });
+
 document.addEventListener("click", (event) => {
+  byMouse = event.detail > 0;
   const item = event.target.closest("[data-shows]");
   if (item && !item.matches(".selected")) select(item);
   const step = event.target.closest("[data-evidence]")?.dataset.evidence;
@@ -80,12 +94,24 @@ document.addEventListener("click", (event) => {
 document.addEventListener("htmx:afterSwap", (event) => {
   one("#problem").hidden = true;
   announce();
-  if (event.target.id === "desk") openDesk();
-  // A decided code hands on to the next, unless the coder has already moved.
-  else if (event.target.matches(".selected .verdict")) {
+  if (event.target.id === "desk") {
+    openedAt = performance.now();
+    openDesk();
+  } else if (event.target.matches(".selected .verdict")) {
     one(".selected .summary").focus({ preventScroll: true });
-    move(1);
+    // A decided code hands on to the next, but never from under the mouse.
+    if (!byMouse) move(1);
   }
+});
+
+// What was typed is saved only with a decision, so leaving the note asks first.
+const hasUnsavedText = () => all("#desk textarea").some((field) => field.value !== field.defaultValue);
+document.addEventListener("htmx:confirm", (event) => {
+  const leaving = event.target.closest(".queue") && hasUnsavedText();
+  if (leaving && !confirm("What you typed is not saved yet. Leave this note anyway?")) event.preventDefault();
+});
+addEventListener("beforeunload", (event) => {
+  if (hasUnsavedText()) event.preventDefault();
 });
 
 document.addEventListener("htmx:responseError", (event) => {

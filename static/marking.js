@@ -16,6 +16,10 @@ function selectedSpan() {
 }
 
 document.addEventListener("htmx:configRequest", (event) => {
+  if (event.target.matches(".decision form:not(#marks)") && document.querySelector("#words").value.trim()) {
+    event.preventDefault();
+    showProblem(event, "Press Mark to keep the words that you typed, or clear them.");
+  }
   if (event.target.id !== "marks") return;
   for (const [name, offset] of Object.entries(selectedSpan() ?? {})) event.detail.formData.set(name, offset);
 });

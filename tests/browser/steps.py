@@ -26,6 +26,12 @@ def press(page, key, then):
     page.evaluate("document.querySelector('#announcer').textContent = ''")
     page.keyboard.press(key)
     expect(page.locator("#announcer")).to_contain_text(then)
+    read(page)
+
+
+def read(page):
+    """A desk ignores decisions in the first moment of a new note."""
+    page.wait_for_function("performance.now() - openedAt > CLICK_PAUSE_MS")
 
 
 def accessible(page):

@@ -102,8 +102,11 @@ def code_an_encounter(lead, coder):
     accessible(coder)
     code = coder.locator(".selected strong").inner_text()
     press(coder, "a", f"Accepted {code}")
-    for _ in range(coder.locator(".suggestions").first.locator("[data-outcome='']").count()):
-        press(coder, "r", "Rejected")
+    # By mouse, on codes that are not selected.
+    for verdict in reversed(coder.locator(".verdict").all()[1:]):
+        verdict.get_by_role("button", name="Reject").click()
+        expect(verdict).to_contain_text("Rejected")
+    coder.reload()
     press(coder, "f", "Finished")
     lead.reload()
     expect(lead.get_by_role("cell", name=code, exact=True)).to_be_visible()
