@@ -5,8 +5,21 @@ import sys
 
 from django.core.management import execute_from_command_line
 
+USAGE = """usage: chartsift COMMAND [--help]
+
+  serve           run the web server and its workers
+  worker          run one more worker
+  import_notes    import notes and their codes
+  export_notes    print a project's notes
+  changepassword  set an account's password
+
+`chartsift help` lists Django's own commands too."""
+
 
 def main() -> None:
+    if sys.argv[1:] in ([], ["-h"], ["--help"]):
+        print(USAGE)
+        return
     # Every file that we write may hold patient data.
     os.umask(0o077)
     os.environ["DJANGO_SETTINGS_MODULE"] = "webapp.settings"

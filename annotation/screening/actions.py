@@ -57,7 +57,8 @@ def store_results(
         update_fields=["version", "terms_revision", "score", "flagged"],
     )
     # An amendment can move a note to another patient, which takes a flag from the first.
-    former = Note.objects.filter(replaced_by__in=notes).values_list("patient", flat=True)
+    amended = [note.identifier for note in notes if note.replaces_id]
+    former = Note.objects.filter(project=study.project_id, identifier__in=amended).values_list("patient", flat=True)
     _refresh_candidates(study, {note.patient_id for note in notes} | set(former))
     record("notes.screen", None, study.project_id, version)
 

@@ -31,8 +31,9 @@ def candidates(user: User, study: Study) -> QuerySet[Candidate]:
 
 
 def queue(user: User, study: Study) -> QuerySet[Candidate]:
-    """The likeliest first."""
-    return open_to(user, candidates(user, study).filter(is_waiting=True)).order_by("-score", "pk")
+    """The likeliest first. A patient whose flagged note was just amended waits until it is screened again."""
+    has_flag = Exists(flags(study).filter(note__patient=OuterRef("patient")))
+    return open_to(user, candidates(user, study).filter(has_flag, is_waiting=True)).order_by("-score", "pk")
 
 
 def waiting(user: User, project: Project) -> list[Work]:

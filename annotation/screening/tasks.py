@@ -25,7 +25,7 @@ def train_classifiers(run: Run) -> None:
     study, recall = Study.objects.get(pk=job.parameters["study"]), job.parameters["recall"]
     data = _training_set(study)
     models = training.train(data, study.terms, recall, run.progress)
-    trained_on = f"{len(data.positives):,} cases and {len(data.negatives):,} other coded notes in {job.project}"
+    trained_on = f"{len(data.positives):,} cases and {len(data.negatives):,} of the other coded notes in {job.project}"
     with ExitStack() as folders, transaction.atomic():
         for classifier, model in models.items():
             folder = folders.enter_context(registry.new_folder())

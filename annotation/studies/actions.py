@@ -8,6 +8,7 @@ from webapp.accounts.models import Project, Role, User
 from webapp.accounts.permissions import require
 from webapp.audit.actions import record
 from webapp.notes.actions.importing import process_notes
+from webapp.notes.queries import count_coded
 
 
 @transaction.atomic
@@ -33,14 +34,17 @@ def change(user: User, study: Study, definition: Definition) -> None:
 def _define(user: User, study: Study, definition: Definition) -> None:
     if not (definition.terms or definition.codes):
         raise InputError("Give at least one term or code.")
-    CodePatterns(definition.codes)  # refuses what is not a code
+    patterns = {code: CodePatterns([code]) for code in definition.codes}
+    wordlike = {code: each for code, each in patterns.items() if not any(map(str.isdigit, code))}
+    if strays := [code for code, notes in count_coded(study.project_id, wordlike).items() if not notes]:
+        raise InputError(f"“{strays[0]}” is not a code. Give the codes alone, without their titles.")
     others = Study.objects.filter(project=study.project).exclude(pk=study.pk)
     if others.filter(condition__iexact=definition.condition).exists():
         raise InputError("This project already has a study of that name.")
     study.condition, study.terms, study.codes = definition.condition, definition.terms, definition.codes
     study.save()
 
-    text = definition.instructions.replace("\r\n", "\n") or standard_instructions(definition.condition)
+    text = definition.instructions.replace("\r\n", "\n") or standard_instructions(f"“{definition.condition}”")
     last = study.instruction_versions.order_by("number").last()
     if last is None or last.text != text:
         study.instruction_versions.create(number=last.number + 1 if last else 1, text=text, created_by=user)

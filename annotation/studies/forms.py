@@ -14,7 +14,7 @@ class StudyForm(forms.Form):
         required=False,
         max_length=20_000,
         widget=forms.Textarea({"rows": 8}),
-        help_text="One on each line. Plurals, capitals and British spellings are found too.",
+        help_text="One on each line, or with commas between. Plurals, capitals and British spellings are found too.",
     )
     codes = forms.CharField(
         required=False,
@@ -28,7 +28,7 @@ class StudyForm(forms.Form):
         required=False,
         max_length=20_000,
         widget=forms.Textarea({"rows": 4}),
-        help_text="Leave this empty for the standard question.",
+        help_text="Leave this empty for the standard question. Raters in an open round are shown any change.",
     )
 
     @staticmethod

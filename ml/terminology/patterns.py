@@ -25,12 +25,15 @@ class _Pattern:
         self.low, self.high = (found[1], found[2] or "") if found else (self.written, "")
         if not re.fullmatch(r"\w\S*", self.low):
             raise InputError(f"“{written}” is not a code, a prefix such as I50 or a range such as I21-I22.")
-        if len(self.low) == len(self.high) and self.low > self.high:
-            raise InputError(f"The range “{written}” runs backwards.")
         # After the dot, x stands for any one character. At the end it adds nothing to a prefix.
         category, _, detail = self.low.partition(".")
         self.prefix = re.compile(re.escape(category) + re.escape(detail.rstrip("X")).replace("X", "."))
         self.systems = possible_systems(category.ljust(3, "0") + detail.replace("X", "0"))
+        if 0 < len(self.high) < len(self.low) and not set(self.systems) & set(possible_systems(self.high)):
+            # Shorthand, such as I60-69 or 428.0-9.
+            self.high = self.low[: -len(self.high)] + self.high
+        if self.high and not self._in_range(self.low.replace(".", "")):
+            raise InputError(f"The range “{written}” runs backwards.")
 
     def match(self, code: Code) -> bool:
         if code.code == self.written:

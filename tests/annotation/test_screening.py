@@ -10,10 +10,12 @@ from annotation.screening.models import Candidate, Decision, activation_of
 from annotation.studies import actions as studies
 from annotation.studies.definitions import HEART_FAILURE
 from ml.errors import InputError
-from tests.support import at_once, run_jobs
+from tests.support import at_once, run_jobs, write_rows
 from webapp.accounts.actions import add_person, create_project
 from webapp.audit.models import Entry
 from webapp.jobs.models import Job
+from webapp.jobs.runner import run_job
+from webapp.notes.actions.importing import create_import
 from webapp.notes.models import Note
 from webapp.registry import actions as registry
 from webapp.registry.models import ModelVersion
@@ -102,6 +104,16 @@ def test_a_changed_mind_supersedes_and_overwrites_nothing(screened, nurse, add_n
 def test_an_amended_note_takes_its_flag_with_it(screened, add_notes):
     add_notes([{"note_id": "n", "patient_id": "A", "text": "CHF"}])
     add_notes([{"note_id": "n", "patient_id": "B", "text": "CHF"}])
+    assert (candidate("A").is_waiting, candidate("B").is_waiting) == (False, True)
+
+
+def test_a_note_amended_twice_before_screening_strands_no_patient(screened, nurse, project, add_notes, tmp_path):
+    add_notes([{"note_id": "n", "patient_id": "A", "text": "CHF"}])
+    for text in ("CHF", "More CHF"):
+        rows = write_rows(tmp_path / "again.jsonl", [{"note_id": "n", "patient_id": "B", "text": text}])
+        run_job(create_import(None, project, [rows]).job_id)
+    assert candidate("A") not in queries.queue(nurse, screened)
+    run_jobs()
     assert (candidate("A").is_waiting, candidate("B").is_waiting) == (False, True)
 
 

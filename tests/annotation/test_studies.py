@@ -42,6 +42,7 @@ def test_searching_proposes_terms_and_codes_with_their_counts(send):
     )
     assert list(counts(found.proposed_codes).items())[:2] == [("i48", 2), ("i48.0", 1)]
     assert "hfref" in counts(send(condition="x", search="reduced ejection fractions").context["matches"].proposed_terms)
+    assert not send(condition="Atri").context["matches"].proposed_codes
     assert not Study.objects.exists()
 
 
@@ -59,7 +60,7 @@ def test_ticked_proposals_join_what_was_typed(send):
     )
     send(**typed, save="")
     study = Study.objects.get()
-    assert study.terms == ["AFib", "a-fib", "Atrial fibrillation"] and "as having AF" in study.instructions.text
+    assert study.terms == ["AFib", "a-fib", "Atrial fibrillation"] and "as having “AF”" in study.instructions.text
 
 
 def test_a_large_project_gets_an_estimate_that_says_so(send, monkeypatch):
@@ -68,7 +69,10 @@ def test_a_large_project_gets_an_estimate_that_says_so(send, monkeypatch):
     assert sum(counts(page.context["matches"].terms).values()) == 4 and "estimated from 2 notes" in page.text
 
 
-@pytest.mark.parametrize(("codes", "cause"), [("", "at least one term or code"), ("I49-I47", "runs backwards")])
+@pytest.mark.parametrize(
+    ("codes", "cause"),
+    [("", "at least one term or code"), ("I49-I47", "runs backwards"), ("I48 Flutter", "“Flutter” is not a code")],
+)
 def test_a_refusal_keeps_what_was_typed(send, codes, cause):
     page = send(condition="Flutter", codes=codes, instructions="Long thought", save="").text
     assert cause in page and "Long thought" in page and not Study.objects.exists()

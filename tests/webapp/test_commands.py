@@ -38,7 +38,7 @@ def test_import_and_export_on_an_empty_install(env, tmp_path):
     assert (done.returncode, json.loads(done.stdout)["unchanged"]) == (0, 2)
 
     for failed in (
-        run(env, "import_notes", "--project", "Ward 7", "absent.csv"),
+        run(env, "import_notes", "--project", "x", "absent.csv"),
         run(env, "export_notes", "--project", "x"),
     ):
         assert (failed.returncode, failed.stdout, len(failed.stderr.splitlines())) == (1, "", 1)

@@ -29,11 +29,16 @@ def search(query: str, limit: int = 100) -> list[Concept]:
         return []
     named = Q()
     for column in ("title", "synonyms"):
-        # The database narrows the rows cheaply, before the pattern keeps "AF" out of "deafness".
-        patterns = [(f"{column}__iregex", f"(^|[^a-z0-9]){start}") for start in starts]
+        # The database narrows the rows cheaply, before the slower pattern looks at them.
+        patterns = [(f"{column}__iregex", _as_word(start)) for start in starts]
         named |= Q(*[(f"{column}__icontains", start) for start in starts], *patterns)
     found = Concept.objects.filter(named | Q(code__istartswith=query.strip())).exclude(category="")
     return list(found.order_by(Length("code"), "code")[:limit])
+
+
+def _as_word(start: str) -> str:
+    """A short word must stand whole, or "AFib" would find "afibrinogenemia"."""
+    return f"(^|[^a-z0-9]){start}" + ("" if len(start) > 4 else "s?($|[^a-z0-9])")
 
 
 def _without_ending(word: str) -> str:

@@ -43,6 +43,8 @@ def test_the_billable_codes_are_those_of_the_official_order_file(concepts):
         (HEART_FAILURE_CODES, "ICD9PROC", "", "42.81"),
         (["i21-i22"], "ICD10CM", "I21 I21.4 I22.9", "I20.9 I23.0"),
         (["I48.*", "I49.-", "I47.x"], "ICD10CM", "I48.91 I49.3 I47.1", "I46.9"),
+        (["I60-69", "I50.1-4"], "ICD10CM", "I63.9 I69.30 I50.22", "I70.0 I50.9"),
+        (["428.0-9", "401.1-402"], "ICD9CM", "428.9 402.91", "486 995.91 401.0"),
         (["I5"], "ICD10CM", "I50.9 I51.4", "I48.0"),
         (["D006333"], "MESH", "D006333", "D006334"),
         (["0DT*", "99211-99213"], "ICD10PCS", "0DTJ4ZZ", "0DBJ4ZZ"),
@@ -55,7 +57,7 @@ def test_patterns(patterns, system, inside, outside):
     assert matched == inside.split()
 
 
-@pytest.mark.parametrize("written", ["heart failure", "I22-I21", "*"])
+@pytest.mark.parametrize("written", ["heart failure", "I22-I21", "I22-1", "*"])
 def test_what_is_no_pattern_is_refused(written):
     with pytest.raises(InputError):
         CodePatterns([written])

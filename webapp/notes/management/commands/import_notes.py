@@ -5,6 +5,8 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from ml.commands.console import add_date_order
+from ml.corpus.codes import read_codes
+from ml.corpus.notes import read_notes
 from ml.corpus.tables import Rejected
 from webapp.accounts.actions import create_project
 from webapp.accounts.models import Project
@@ -29,7 +31,13 @@ class Command(ChartsiftCommand):
         if not (files or codes):
             raise CommandError("Give a notes file, --codes FILE or both.")
         name = options["project"].strip()
-        project = Project.objects.filter(name__iexact=name).first() or create_project(None, name)
+        if not (project := Project.objects.filter(name__iexact=name).first()):
+            # A file that cannot be read must not leave an empty project behind.
+            for path in files:
+                next(read_notes(path, options["date_order"]), None)
+            if codes:
+                next(read_codes(codes), None)
+            project = create_project(None, name)
         source = create_import(None, project, files, codes, date_order=options["date_order"], system=options["system"])
         try:
             run_job(source.job_id)
