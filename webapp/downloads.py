@@ -1,16 +1,23 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from django.http import Http404, StreamingHttpResponse
+from django.http import StreamingHttpResponse
+from django.urls import register_converter
+from django.urls.converters import StringConverter
 from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 
 _CONTENT_TYPES = {"csv": "text/csv; charset=utf-8", "jsonl": "application/jsonl"}
 
 
+class _Format(StringConverter):
+    regex = "|".join(_CONTENT_TYPES)
+
+
+register_converter(_Format, "format")
+
+
 def download(lines: Iterator[str], name: str, format: str) -> StreamingHttpResponse:
-    if format not in _CONTENT_TYPES:
-        raise Http404
     # Without the byte order mark, Excel reads UTF-8 as Windows-1252.
     content = chain(["\ufeff"], lines) if format == "csv" else lines
     disposition = content_disposition_header(True, f"{slugify(name)}.{format}")

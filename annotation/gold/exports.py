@@ -13,9 +13,9 @@ from webapp.audit.actions import record
 
 GOLD_COLUMNS = [
     *["gold_set", "note_id", "patient_id", *results.SETS, "ratings", "ruling", "ruling_reason"],
-    *["has_code", "has_term", "chance", "weight"],
+    *["has_code", "has_term", "chance", "weight", "amended_since"],
 ]
-RATING_COLUMNS = ["note_id", "rater", "rating", "comment", "marks", "instructions_version", "rated_at"]
+RATING_COLUMNS = ["note_id", "rater", "rating", "comment", "marks", "instructions_version", "rated_at", "amended_since"]
 
 
 def gold_set_lines(user: User, gold_set: GoldSet, format: str) -> Iterator[str]:
@@ -34,7 +34,8 @@ def gold_set_lines(user: User, gold_set: GoldSet, format: str) -> Iterator[str]:
             "has_code": note.sampled.coded,
             "has_term": note.sampled.spotted,
             "chance": note.sampled.chance,
-            "weight": note.sampled.chance and 1 / note.sampled.chance,
+            "weight": note.sampled.chance and round(1 / note.sampled.chance, 6),
+            "amended_since": not note.sampled.note.is_current,
         }
         for note in results.frozen_notes(gold_set)
     )
@@ -55,6 +56,7 @@ def rating_lines(user: User, round: Round, format: str) -> Iterator[str]:
             "marks": ";".join(f"{start} {end}" for start, end in rating.marks),
             "instructions_version": rating.instructions and rating.instructions.number,
             "rated_at": rating.instructions and rating.created_at.isoformat(timespec="seconds"),
+            "amended_since": not note.sampled.note.is_current,
         }
         for note in results.rated_notes(round)
         for rating in note.ratings

@@ -58,7 +58,9 @@ class RoundForm(ChoosingForm):
 
 class ReplacementForm(ChoosingForm):
     leaver = forms.ModelChoiceField(Rater.objects.none(), label="Who is leaving")
-    newcomer = forms.ModelChoiceField(User.objects.none(), label="Who takes their place")
+    newcomer = forms.ModelChoiceField(
+        User.objects.none(), label="Who takes their place", required=False, empty_label="No one: the others take over"
+    )
 
 
 class AdjudicatorForm(ChoosingForm):
@@ -78,7 +80,7 @@ class ImportForm(forms.Form):
         required=False,
         min_value=1,
         max_value=MAX_RATERS_PER_NOTE,
-        help_text="A note with fewer is in no set. If you leave this empty, it is the most that any note has.",
+        help_text="A note with fewer is in no set. Leave this empty for the most that any note has.",
     )
 
 

@@ -46,7 +46,7 @@ class Round(models.Model):
     codes = models.JSONField()
     # The pools as the draw found them. A note can be in both the coded and the spotted pool.
     all_notes = models.PositiveIntegerField(default=0)
-    practice_notes_left_out = models.PositiveIntegerField(default=0)
+    notes_left_out = models.PositiveIntegerField(default=0)  # to keep practice and main rounds apart
     coded_pool = models.PositiveIntegerField(default=0)
     spotted_pool = models.PositiveIntegerField(default=0)
     rest_pool = models.PositiveIntegerField(default=0)

@@ -11,10 +11,13 @@ def held(rater: Rater) -> QuerySet[Seat]:
 
 
 def free(rater: Rater) -> QuerySet[Seat]:
-    """Seats at the notes that the rater has not had, in the rater's own order."""
+    """Seats at the notes that the rater has not had, in the rater's own order.
+
+    An empty seat comes before a lapsed one, whose rater may only be at lunch.
+    """
     others = Seat.objects.filter(round=rater.round_id).exclude(sampled__in=held(rater).values("sampled"))
     order = F("sampled__shuffle_key") * rater.shuffle_key % SHUFFLE_MODULUS
-    return open_to(rater.account, others).order_by(order, "pk")
+    return open_to(rater.account, others).order_by(order, F("claimed_by").asc(nulls_first=True), "pk")
 
 
 def free_notes(rater: Rater) -> int:

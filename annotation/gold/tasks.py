@@ -2,7 +2,7 @@ from django.db import transaction
 
 from annotation.gold.actions import rounds
 from annotation.gold.models import Round
-from annotation.gold.wording import draw_remarks
+from annotation.gold.pools import remarks
 from ml.terminology.patterns import CodePatterns
 from ml.text.phrases import PhraseMatcher
 from webapp.jobs.runner import Run
@@ -23,4 +23,4 @@ def draw_sample(run: Run) -> None:
     coded = set(notes_coded_as(run.job.project_id, CodePatterns(round.codes)).values_list("pk", flat=True))
     with transaction.atomic():
         drawn = rounds.draw_from(round, notes, coded, spotted)
-        run.finish(" ".join([f"Notes drawn: {drawn:,}.", *draw_remarks(round)]))
+        run.finish(" ".join([f"Notes drawn: {drawn:,}.", *remarks(round)]))

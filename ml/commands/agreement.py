@@ -1,10 +1,11 @@
 import argparse
+import sys
 from pathlib import Path
 from typing import Any
 
 from ml.commands import console
 from ml.corpus.ratings import by_note, read_ratings
-from ml.evaluation.agreement import infer_raters_per_note, report
+from ml.evaluation.agreement import doubt_about, infer_raters_per_note, report
 
 
 def register(commands: Any) -> None:
@@ -16,6 +17,9 @@ def register(commands: Any) -> None:
 
 def agreement(options: argparse.Namespace) -> int:
     notes = by_note(read_ratings(options.file))
-    figures = report(notes, options.raters_per_note or infer_raters_per_note(notes))
+    needed = options.raters_per_note or infer_raters_per_note(notes)
+    if not options.raters_per_note and (doubt := doubt_about(notes, needed)):
+        print(f"{doubt} If a note needs fewer, give --raters-per-note.", file=sys.stderr)
+    figures = report(notes, needed)
     console.print_figures({name: figure["value"] for name, figure in figures["five_point"].items()} | figures)
     return 0

@@ -6,19 +6,20 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from ml.corpus import fields, notes
+from ml.corpus import fields
 from ml.corpus.fields import FieldError
 from ml.corpus.tables import Columns, Row, accepted, read_table
 from ml.errors import InputError
 from ml.evaluation.scale import SCALE
 
-MAX_RATERS = 50
+MAX_RATERS = 200
 COLUMNS: Columns = {
-    "note_id": [*notes.COLUMNS["note_id"], "note"],
+    "note_id": ["document_id", "doc_id", "report_id", "note_number", "note", "id"],
     "rater": ["rater_id", "rater_name", "reviewer", "annotator", "physician", "reader"],
     "rating": ["score", "label", "judgement", "judgment"],
     "comment": ["comments"],
 }
+_NO_RATING = {"", "na", "n/a", "nan", "null"}
 _SPELLINGS = {
     spelling: value
     for value, label in SCALE.items()
@@ -40,7 +41,7 @@ def read_ratings(path: Path) -> list[RatingRecord]:
     records: dict[tuple[str, str], RatingRecord] = {}
     names: dict[str, str] = {}
     for row in accepted(read_table(path, COLUMNS, required="rating")):
-        if fields.is_unknown(row.get("rating")):
+        if row.get("rating").lower() in _NO_RATING:
             continue
         try:
             record = _record(row, names)
@@ -71,6 +72,6 @@ def _record(row: Row, names: dict[str, str]) -> RatingRecord:
     if len(names) > MAX_RATERS:
         raise FieldError(f"there are more than {MAX_RATERS} raters.")
     written = re.sub(r"[.,]0+$", "", row.get("rating"))
-    if not written[:1].isalnum() or fields.loosely(written) not in _SPELLINGS:
+    if not re.fullmatch(r"\w[\w\s.:=()–-]*", written) or fields.loosely(written) not in _SPELLINGS:
         raise FieldError(f"rating is not 1 to 5, or one of: {', '.join(SCALE.values()).lower()}.")
     return RatingRecord(row.get("note_id"), rater, _SPELLINGS[fields.loosely(written)], row.get("comment"), row.number)

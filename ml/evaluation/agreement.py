@@ -62,6 +62,14 @@ def infer_raters_per_note(notes: Sequence[Ratings]) -> int:
     return max(*map(len, notes), min(2, len({rater for ratings in notes for rater in ratings})))
 
 
+def doubt_about(notes: Sequence[Ratings], raters_per_note: int) -> str:
+    """A warning if an inferred number leaves most notes out, as one stray extra rating would."""
+    full = sum(len(ratings) >= raters_per_note for ratings in notes)
+    if not 0 < full < len(notes) / 2:
+        return ""
+    return f"Only {full:,} of the {len(notes):,} notes have {raters_per_note} ratings, and the rest would be in no set."
+
+
 def _sides(labels: list[str | None]) -> dict[str, int]:
     return {side: labels.count(side) for side in (POSITIVE, NEGATIVE)}
 

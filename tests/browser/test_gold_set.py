@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.browser.steps import accessible, add_person, click, press, see_result, set_up_project, tab
+from tests.browser.steps import accessible, add_person, click, press, read, see_result, set_up_project, tab
 from tests.server import serving
 from tests.support import write_rows
 
@@ -10,6 +10,10 @@ SELECT = """words => {
   const text = document.querySelector(".note-text").lastChild, start = text.data.indexOf(words);
   getSelection().setBaseAndExtent(text, start, text, start + words.length);
 }"""
+CLICK_AGAIN_AT_ONCE = """() => document.addEventListener("htmx:afterSettle", () => setTimeout(() => {
+  const click = new MouseEvent("click", { bubbles: true, cancelable: true, detail: 2 });
+  document.querySelector("[data-key='5']").dispatchEvent(click);
+}, 50), { once: true })"""
 
 
 def test_a_gold_set(env, new_page, tmp_path):
@@ -28,8 +32,7 @@ def test_a_gold_set(env, new_page, tmp_path):
         rate_with_care(first)
         second.reload()
         click(second, "Rate notes")
-        for _ in notes:
-            press(second, "5", "Saved")
+        rate_in_haste(second)
         adjudicate(lead, second)
 
         click(lead, "Freeze the gold set")
@@ -81,6 +84,21 @@ def rate_with_care(page):
     expect(page.get_by_label("Comment")).to_have_value("Worth a second look")
     page.context.set_offline(False)
     press(page, "1", "Saved: Confirmed")
+
+
+def rate_in_haste(page):
+    """A double click rates one note, and typed words are not dropped."""
+    page.evaluate(CLICK_AGAIN_AT_ONCE)
+    page.get_by_role("button", name="Definitely not").click()
+    expect(page.locator("#announcer")).to_contain_text("Saved")
+    read(page)
+    expect(page.get_by_text("1 of 2")).to_be_visible()
+    page.get_by_label("Words that").fill("seen")
+    page.keyboard.press("Escape")
+    page.keyboard.press("5")
+    expect(page.get_by_role("alert")).to_contain_text("Press Mark")
+    press(page, "m", "Marked")
+    press(page, "5", "Saved")
 
 
 def adjudicate(lead, physician):

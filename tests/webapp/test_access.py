@@ -51,7 +51,9 @@ def test_each_page_opens_to_its_roles_alone(project, member, browser_of):
     outsider = browser_of(member("lead", to=create_project(None, "Renal")))
     assert len(ROUTES) == sum(map(len, WHO_MAY.values()))
     for route, app, name in ROUTES:
-        url = "/" + re.sub(r"<.*?>", "999999", route.replace("<int:project_id>", str(project.pk)))
+        url = "/" + re.sub(
+            r"<.*?>", "999999", route.replace("<int:project_id>", str(project.pk)).replace("<format:format>", "csv")
+        )
         assert Client().get(url).url.startswith("/sign-in/")
         assert outsider.get(url).status_code == outsider.post(url).status_code == 404
         assert {role for role, client in clients.items() if client.get(url).status_code != 403} == WHO_MAY[app][name], (

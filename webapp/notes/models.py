@@ -119,6 +119,7 @@ class Note(models.Model):
                 name="one_current_version",
             )
         ]
+        indexes = [models.Index(fields=["project", "identifier"], name="versions_of_a_note")]
 
     def get_absolute_url(self) -> str:
         return reverse("notes:note", args=[self.project_id, self.pk])

@@ -8,5 +8,5 @@ urlpatterns = [
     path("<int:note_id>/", views.note_page, name="note"),
     path("import/", views.import_page, name="import"),
     path("import/<int:import_id>/", views.import_report, name="import_report"),
-    path("export.<slug:format>", views.export, name="export"),
+    path("export.<format:format>", views.export, name="export"),
 ]

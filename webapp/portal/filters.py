@@ -36,8 +36,10 @@ def estimate(figure: Mapping[str, Any], as_percent: bool = False) -> str:
     """A coefficient with its interval, or the reason that there is none."""
     if figure["value"] is None:
         return figure["reason"].partition(":")[0].capitalize()
-    value, *ends = [percent(x) if as_percent else f"{x:.2f}" for x in [figure["value"], *(figure["interval"] or [])]]
-    return f"{value} ({ends[0]} to {ends[1]})" if ends else value
+    value, interval = figure["value"], figure["interval"]
+    if as_percent:
+        return percent(value) + (f" ({interval[0] * 100:.0f}–{interval[1]:.0%})" if interval else "")
+    return f"{value:.2f}" + (f" ({interval[0]:.2f} to {interval[1]:.2f})" if interval else "")
 
 
 @register.filter

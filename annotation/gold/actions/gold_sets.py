@@ -1,7 +1,8 @@
 from django.db import transaction
 
-from annotation.gold import results, wording
+from annotation.gold import results
 from annotation.gold.actions.rounds import next_number
+from annotation.gold.methods import methods_paragraph
 from annotation.gold.models import GoldNote, GoldSet, Round, RoundKind
 from ml.errors import InputError
 from webapp.accounts.models import Role, User
@@ -9,7 +10,6 @@ from webapp.accounts.permissions import require
 from webapp.audit.actions import record
 
 
-@transaction.atomic
 def freeze(user: User, round: Round) -> GoldSet:
     """Only rulings can change after a round closes, so with no new ruling this gives the last gold set again."""
     require(user, round.study.project_id, Role.LEAD)
@@ -17,29 +17,27 @@ def freeze(user: User, round: Round) -> GoldSet:
         raise InputError("A practice round makes no gold set.")
     if round.closed_at is None:
         raise InputError("Close the round first.")
-    number = next_number(round.study, GoldSet)
     notes = results.rated_notes(round)
     if not any(note.fully_rated for note in notes):
         raise InputError("No note has all of its ratings, so there is nothing to freeze.")
-    if current := results.current_gold_set(round):
-        return current
+    # Before the transaction, so that no other writer waits for the bootstrap.
     figures = results.figures(round, notes)
-    gold_set = GoldSet.objects.create(
-        study=round.study,
-        number=number,
-        round=round,
-        methods=wording.methods_paragraph(round, notes, figures),
-        figures=figures,
-        created_by=user,
-    )
-    GoldNote.objects.bulk_create(
-        GoldNote(
-            gold_set=gold_set,
-            sampled=note.sampled,
-            ruling=note.ruling,
-            **{name: getattr(note, name) or "" for name in results.SETS},
+    methods = methods_paragraph(round, notes, figures)
+    with transaction.atomic():
+        number = next_number(round.study, GoldSet)
+        if current := results.current_gold_set(round):
+            return current
+        gold_set = GoldSet.objects.create(
+            study=round.study, number=number, round=round, methods=methods, figures=figures, created_by=user
         )
-        for note in notes
-    )
-    record("gold_set.freeze", user, round.study.project_id, gold_set)
+        GoldNote.objects.bulk_create(
+            GoldNote(
+                gold_set=gold_set,
+                sampled=note.sampled,
+                ruling=note.ruling,
+                **{name: getattr(note, name) or "" for name in results.SETS},
+            )
+            for note in notes
+        )
+        record("gold_set.freeze", user, round.study.project_id, gold_set)
     return gold_set

@@ -12,7 +12,7 @@ from ml.text.tokens import Span
 from webapp.accounts.models import Role
 from webapp.accounts.permissions import require
 from webapp.audit.actions import record
-from webapp.review.claims import claim_first
+from webapp.review.claims import claim, claim_first
 
 MAX_MARKS = 20
 
@@ -87,8 +87,11 @@ def unmark(rater: Rater, seat_id: int, start: int) -> None:
 def _next_seat(rater: Rater) -> Seat | None:
     """The note that the rater has open, or else a new one, or else the one that was put off longest ago."""
     unrated = list(seats.held(rater).filter(rating=None).order_by("put_off_at"))
-    begun = next((seat for seat in unrated if seat.put_off_at is None), None)
-    return begun or claim_first(rater.account, _project_id(rater), seats.free(rater)) or next(iter(unrated), None)
+    for seat in unrated:
+        if seat.put_off_at is None and (seat.claimed_until is None or claim(rater.account, _project_id(rater), seat)):
+            return seat
+    put_off = next((seat for seat in unrated if seat.put_off_at), None)
+    return claim_first(rater.account, _project_id(rater), seats.free(rater)) or put_off
 
 
 def _set_marks(rater: Rater, seat: Seat, marks: list[list[int]]) -> None:
@@ -128,7 +131,7 @@ def _take_turn(rater: Rater) -> None:
     if not Rater.objects.filter(pk=rater.pk, may_rate=True).update(may_rate=True):
         rater.refresh_from_db(fields=["left_at"])
         if rater.left_at:
-            raise InputError("Another physician has taken your place in this round.")
+            raise InputError("The lead has taken you off this round.")
         raise InputError("This round is closed, so its ratings can no longer change.")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Set
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 from django.utils import timezone
 
 from annotation.gold import seats
@@ -18,6 +18,7 @@ from webapp.accounts.models import Role, User
 from webapp.accounts.permissions import require, roles_of
 from webapp.audit.actions import record
 from webapp.jobs import actions as jobs
+from webapp.jobs.models import UNDER_WAY
 from webapp.notes.actions import blinds
 from webapp.notes.models import Note
 
@@ -44,6 +45,8 @@ def start(
         raise InputError(f"Each note needs {raters_per_note} raters, so choose at least that many physicians.")
     seed = secrets.randbelow(10**6) if seed is None else seed
     round = create(study, kind, raters_per_note, seed=seed, highlight_terms=highlight_terms, **design._asdict())
+    if Round.objects.filter(study=study, job__status__in=UNDER_WAY).exists():
+        raise InputError("A sample is already being drawn for this study. It will be on its Gold sets page.")
     for person in raters:
         _add_rater(round, person)
     title, link = f"Draw a sample for {study}", round.get_absolute_url()
@@ -75,11 +78,12 @@ def next_number(study: Study, model: type[Round] | type[GoldSet]) -> int:
 def draw_from(round: Round, notes: Set[int], coded: Set[int], spotted: Set[int]) -> int:
     """Draws the sample, seats it and blinds its raters. Returns the number of notes.
 
-    Notes of the study's practice rounds are left out, in any version, because the raters have discussed them.
+    Raters discuss the notes of a practice round, so it shares none, in any version, with another of the study's.
     """
-    practice = SampledNote.objects.filter(round__study=round.study_id, round__kind=RoundKind.PRACTICE)
-    discussed = Note.objects.filter(project=round.study.project_id, identifier__in=practice.values("note__identifier"))
-    eligible = notes - set(discussed.values_list("pk", flat=True))
+    taken = SampledNote.objects.filter(round__study=round.study_id)
+    if round.kind != RoundKind.PRACTICE:
+        taken = taken.filter(round__kind=RoundKind.PRACTICE)
+    eligible = notes - _every_version(round, taken)
     coded, spotted = coded & eligible, spotted & eligible
     drawn = draw(eligible, coded, spotted, round.design, round.seed)
     if not drawn:
@@ -100,7 +104,7 @@ def draw_from(round: Round, notes: Set[int], coded: Set[int], spotted: Set[int])
         Seat(round=round, sampled=sampled) for sampled in sample for _ in range(round.raters_per_note)
     )
     blinds.blind(round.blind_reason, [rater.account.pk for rater in round.raters.all()], [d.note for d in drawn])
-    round.all_notes, round.practice_notes_left_out = len(eligible), len(notes) - len(eligible)
+    round.all_notes, round.notes_left_out = len(eligible), len(notes) - len(eligible)
     round.coded_pool, round.spotted_pool, round.rest_pool = len(coded), len(spotted), len(eligible - coded - spotted)
     round.raters.update(may_rate=True)
     round.drawn_at = timezone.now()
@@ -110,23 +114,20 @@ def draw_from(round: Round, notes: Set[int], coded: Set[int], spotted: Set[int])
 
 
 @transaction.atomic
-def replace_rater(user: User, leaver: Rater, newcomer: User) -> Rater:
-    """The leaver's ratings stay, and so does their blinding. The newcomer gets the notes that still lack a rating."""
+def replace_rater(user: User, leaver: Rater, newcomer: User | None) -> None:
+    """The leaver's ratings stay, and so does their blinding. Their other notes go to the newcomer, or to the rest."""
     round = leaver.round
     require(user, round.study.project_id, Role.LEAD)
     _lock_open(round)
     if not round.raters.filter(pk=leaver.pk, left_at=None).update(left_at=timezone.now(), may_rate=False):
         raise InputError(f"{leaver} has already been replaced.")
-    if round.seen_by.filter(pk=newcomer.pk).exists():
-        raise InputError(f"{newcomer} has seen this round’s ratings, and so cannot rate blind.")
-    if round.raters.filter(user=newcomer).exists():
-        raise InputError(f"{newcomer} is already a rater in this round.")
     unrated = seats.held(leaver).filter(rating=None)
     unrated.update(claimed_by=None, claimed_until=None, put_off_at=None, comment="", marks=[])
-    rater = _add_rater(round, newcomer)
-    blinds.blind(round.blind_reason, [newcomer.pk], round.sample.values_list("note", flat=True))
-    record("rater.replace", user, round.study.project_id, leaver, rater)
-    return rater
+    record("rater.leave", user, round.study.project_id, leaver)
+    if newcomer:
+        _join_late(user, round, newcomer)
+    elif round.raters.filter(left_at=None).count() < round.raters_per_note:
+        raise InputError(f"Each note needs {round.raters_per_note} raters, so someone must take their place.")
 
 
 @transaction.atomic
@@ -158,6 +159,20 @@ def require_physician(person: User, round: Round) -> None:
 def _lock_open(round: Round) -> None:
     if not Round.objects.open().select_for_update(no_key=True).filter(pk=round.pk):
         raise InputError("This round is not open.")
+
+
+def _join_late(user: User, round: Round, person: User) -> None:
+    if round.seen_by.filter(pk=person.pk).exists():
+        raise InputError(f"{person} has seen this round’s ratings, and so cannot rate blind.")
+    if round.raters.filter(user=person).exists():
+        raise InputError(f"{person} is already a rater in this round.")
+    record("rater.join", user, round.study.project_id, _add_rater(round, person))
+    blinds.blind(round.blind_reason, [person.pk], _every_version(round, round.sample.all()))
+
+
+def _every_version(round: Round, sample: QuerySet[SampledNote]) -> set[int]:
+    versions = Note.objects.filter(project=round.study.project_id, identifier__in=sample.values("note__identifier"))
+    return set(versions.values_list("pk", flat=True))
 
 
 def _add_rater(round: Round, person: User) -> Rater:

@@ -35,7 +35,7 @@ class Migration(migrations.Migration):
                 ("terms", models.JSONField()),
                 ("codes", models.JSONField()),
                 ("all_notes", models.PositiveIntegerField(default=0)),
-                ("practice_notes_left_out", models.PositiveIntegerField(default=0)),
+                ("notes_left_out", models.PositiveIntegerField(default=0)),
                 ("coded_pool", models.PositiveIntegerField(default=0)),
                 ("spotted_pool", models.PositiveIntegerField(default=0)),
                 ("rest_pool", models.PositiveIntegerField(default=0)),

@@ -55,7 +55,8 @@ def put_off(request: Request, project: Project, round_id: int, seat_id: int) -> 
     messages.success(
         request, "This is your last note." if seat and seat.pk == seat_id else "Put off. It will come back."
     )
-    return _go_to(request, rater, seat)
+    # Undo would take back the rating before, which someone who has just put a note off does not mean.
+    return _go_to(request, rater, seat, hide_undo=True)
 
 
 @project_view(Role.PHYSICIAN)
@@ -85,16 +86,16 @@ def _rater(request: Request, project: Project, round_id: int) -> Rater:
     return get_object_or_404(raters, round=round_id, round__study__project=project, user=request.user)
 
 
-def _go_to(request: Request, rater: Rater, seat: Seat | None) -> HttpResponse:
+def _go_to(request: Request, rater: Rater, seat: Seat | None, *, hide_undo: bool = False) -> HttpResponse:
     """With htmx, the reply to a save is the next note itself, which spares a round trip."""
     place = [request.project.pk, rater.round_id]
     url = reverse("gold:seat", args=[*place, seat.pk]) if seat else reverse("gold:next", args=place)
-    return push_url(_desk(request, rater, seat), url) if request.htmx else redirect(url)
+    return push_url(_desk(request, rater, seat, hide_undo), url) if request.htmx else redirect(url)
 
 
 def _queue(request: Request, rater: Rater, seat: Seat | None) -> dict[str, Any]:
     """The notes that were put off, then the rated ones, the latest first."""
-    columns = ("pk", "rating", "rating__value", "put_off_at", "sampled__note__identifier")
+    columns = ("pk", "rating", "rating__value", "rating__instructions", "put_off_at", "sampled__note__identifier")
     held = list(seats.held(rater).values_list(*columns, named=True))
     rated = sorted((row for row in held if row.rating), key=lambda row: -row.rating)
     listed = [(row.pk, row.sampled__note__identifier, "Put off") for row in held if row.put_off_at]
@@ -103,16 +104,17 @@ def _queue(request: Request, rater: Rater, seat: Seat | None) -> dict[str, Any]:
     return {
         "done": len(rated),
         "total": len(held) + (seats.free_notes(rater) if rater.may_rate else 0),
-        "last_rating": rated and rated[0].rating,
+        "last": rated and rated[0],
         "queue": listed + [(row.pk, row.sampled__note__identifier, SCALE[row.rating__value]) for row in shown],
         "more": len(rated) - len(shown),
     }
 
 
-def _desk(request: Request, rater: Rater, seat: Seat | None) -> HttpResponse:
+def _desk(request: Request, rater: Rater, seat: Seat | None, hide_undo: bool = False) -> HttpResponse:
     context = _queue(request, rater, seat) | {
         "round": rater.round,
         "rater": rater,
+        "hide_undo": hide_undo,
         "may_rate": rater.may_rate,
         "desk_url": reverse("gold:next", args=[request.project.pk, rater.round_id]),
     }

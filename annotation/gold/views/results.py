@@ -10,7 +10,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from annotation.gold import exports, results, tables, visibility, wording
+from annotation.gold import exports, pools, results, tables, visibility
 from annotation.gold.actions import gold_sets
 from annotation.gold.actions.rounds import note_reading
 from annotation.gold.models import GoldSet, Rating, Round
@@ -32,8 +32,8 @@ def round_page(request: Request, project: Project, round_id: int) -> HttpRespons
         "round": round,
         "raters": [(rater, given.get(rater.pk, 0)) for rater in round.raters.all()],
         "size": round.sample.count(),
-        "pools": wording.pools(round),
-        "remarks": list(wording.draw_remarks(round)),
+        "pools": pools.pools(round),
+        "remarks": list(pools.remarks(round)),
         "blind": not visibility.is_sighted(request.user, round),
         "gold_set": results.current_gold_set(round),
     }

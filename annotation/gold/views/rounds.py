@@ -75,10 +75,10 @@ def replace_rater(request: Request, project: Project, round_id: int) -> HttpResp
     form = submitted(forms.ReplacementForm, request, among=among)
     if form.is_valid():
         with refusals_on(form):
-            rater = rounds.replace_rater(request.user, **form.cleaned_data)
-            messages.success(request, f"{rater} has taken the place of {form.cleaned_data['leaver']}.")
+            rounds.replace_rater(request.user, **form.cleaned_data)
+            messages.success(request, f"{form.cleaned_data['leaver']} has left the round. Their ratings are kept.")
             return redirect(round)
-    return render(request, "gold/replace.html", {"study": round.study, "round": round, "form": form, "others": others})
+    return render(request, "gold/replace.html", {"study": round.study, "round": round, "form": form})
 
 
 @project_view(Role.LEAD)

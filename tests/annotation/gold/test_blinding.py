@@ -69,6 +69,13 @@ def test_codes_are_hidden_for_the_whole_patient_until_the_round_closes(round, b,
     assert ["I50.22" in browser_of(b).get(page).text for page in pages] == [True, True]
 
 
+def test_a_note_stays_blind_when_its_ids_are_corrected(round, b, lead, member, add_notes, browser_of):
+    page = add_notes([{"note_id": "n0", "patient_id": "MRN1", "text": "Corrected"}]).notes.get().get_absolute_url()
+    latecomer = member("viewer", "physician")
+    rounds.replace_rater(lead, round.raters.first(), latecomer)
+    assert ["I50.22" in browser_of(person).get(page).text for person in (b, latecomer, lead)] == [False, False, True]
+
+
 def test_flags_and_suggestions_are_hidden(add_notes, round, b, lead, study, project, browser_of):
     screening.start_training(lead, study, 0.98)
     run_jobs()

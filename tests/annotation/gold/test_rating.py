@@ -132,6 +132,15 @@ def test_terms_are_highlighted_only_if_the_lead_asks(draw, physicians, browser_o
     assert ">CHF</mark>" in client.get(url("next", draw((0, 1, 0), highlight_terms=True)), follow=True).text
 
 
+def test_a_rater_back_from_a_break_still_has_their_note(draw):
+    first, second, _ = draw((1, 0, 0)).raters.all()
+    seat = rating.next_seat(first)
+    Seat.objects.filter(pk=seat.pk).update(claimed_until=timezone.now() - timedelta(seconds=1))
+    assert rating.next_seat(second) != seat
+    assert rating.next_seat(first).claimed_until > timezone.now()
+    assert rating.rate(first, seat.pk, 1) is None
+
+
 def test_an_abandoned_note_goes_to_another_rater_but_a_rated_one_never(draw):
     first, second, _ = draw((2, 0, 0), each=1).raters.all()
     abandoned = rating.rate(first, rating.next_seat(first).pk, 1)

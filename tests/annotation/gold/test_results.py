@@ -104,18 +104,53 @@ def test_the_methods_paragraph_is_filled_from_the_draw(closed, judge, lead):
     adjudication.rule(judge, sample(closed)[3], "positive", "Because")
     gold_set = gold_sets.freeze(lead, closed)
     for fact in [
-        "From 30 notes we drew at random (seed 1) 3 of the 10 with one of the study’s codes",
-        "and 4 of the 15 with neither",
-        "rated by 3 physicians",
-        "The terms were not highlighted",
-        "version 1 of the instructions",
+        "the study “Heart failure”",
+        "Of 30 notes, 10 had one of the codes, 10 had one of the terms (5 had both) and 15 had neither",
+        "(seed 1) we took 3 with a code and 4 with neither",
+        "needed 3 physicians",
+        "the terms not highlighted",
+        "version 1 of the written instructions",
+        "On positive, negative and neither, all raters agreed on 4 of 7 notes (57%)",
         "held for 3 notes (1 positive)",
         "held for 5 notes (2 positive)",
         "1 of the 4 notes without complete agreement",
         "adjudicated set of 4 notes (2 positive)",
-        f"Fleiss’ kappa on the five points was {gold_set.figures['five_point']['fleiss_kappa']['value']:.2f}.",
+        f"Fleiss’ kappa was {gold_set.figures['five_point']['fleiss_kappa']['value']:.2f},",
     ]:
         assert fact in gold_set.methods
+
+
+def test_the_paragraph_claims_no_more_than_happened(closed, judge, lead, physicians, draw, rate_all):
+    adjudication.rule(judge, sample(closed)[3], "neither", "Because")
+    adjudication.name_adjudicator(lead, closed, physicians[0])
+    adjudication.rule(physicians[0], sample(closed)[4], "positive", "Because")
+    methods = gold_sets.freeze(lead, closed).methods
+    assert "2 physicians, of whom 1 had also rated" in methods and "1 could not be decided" in methods
+
+    again = draw(raters=physicians[:1], each=1)
+    rate_all(again, TABLE)
+    rounds.close(lead, again)
+    methods = gold_sets.freeze(lead, again).methods
+    assert "7 notes had been rated before" in methods and "Agreement could not be measured" in methods
+    assert "Complete agreement" not in methods
+
+
+def test_an_export_says_which_notes_were_amended_since(closed, lead, add_notes, browser_of, url):
+    add_notes([{"note_id": sample(closed)[0].note.identifier, "text": "Other text"}])
+    lines = downloaded(browser_of(lead), url("export_gold_set", gold_sets.freeze(lead, closed), "jsonl")).splitlines()
+    assert [json.loads(line)["amended_since"] for line in lines] == [True] + [False] * 6
+
+
+def test_a_stray_extra_rating_is_asked_about(notes, study, lead, browser_of, url):
+    table = b"id,note,rater,rating\n1,n1,a,1\n2,n1,b,1\n3,n1,c,1\n4,n2,a,1\n5,n2,b,1\n6,n3,a,5\n7,n3,b,5\n"
+
+    def send(**more):
+        return browser_of(lead).post(
+            url("import", study), {"file": SimpleUploadedFile("r.csv", table), **more}, follow=True
+        )
+
+    assert "Only 1 of the 3 notes have 3 ratings" in send().text
+    assert send(raters_per_note=2).context["figures"]["complete"] == {"positive": 2, "negative": 1}
 
 
 def test_an_open_or_unrated_round_cannot_be_frozen(round, lead):

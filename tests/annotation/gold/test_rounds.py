@@ -1,9 +1,10 @@
 import pytest
 
-from annotation.gold import results, wording
+from annotation.gold import pools, results
 from annotation.gold.actions import rating, rounds
 from annotation.gold.models import Round, RoundKind
 from ml.errors import InputError
+from ml.evaluation.sampling import Design
 from tests.support import run_jobs
 
 
@@ -36,7 +37,7 @@ def test_a_draw_is_seeded_and_keeps_its_pools_and_chances(draw):
 def test_an_empty_pool_is_explained_and_the_draw_goes_ahead(draw, study):
     study.codes = ["Z99"]
     round = draw()
-    assert round.sample.count() == 4 and "no note with one of the study’s codes" in next(wording.draw_remarks(round))
+    assert round.sample.count() == 4 and "no note with one of the study’s codes" in next(pools.remarks(round))
     assert "No note is in any of the pools" in draw((3, 0, 0)).job.message
 
 
@@ -50,7 +51,30 @@ def test_a_round_needs_enough_physicians(draw, physicians, lead):
 def test_practice_notes_stay_out_of_later_draws(draw):
     practice = draw(kind=RoundKind.PRACTICE)
     main = draw((99, 99, 99))
-    assert (len(drawn(main)), main.practice_notes_left_out) == (23, 7) and not drawn(main) & drawn(practice)
+    assert (len(drawn(main)), main.notes_left_out) == (23, 7) and not drawn(main) & drawn(practice)
+
+
+def test_a_practice_round_takes_no_note_of_an_earlier_round(draw):
+    main, practice = drawn(draw()), drawn(draw((99, 99, 99), kind=RoundKind.PRACTICE))
+    assert len(practice) == 23 and not main & practice
+
+
+def test_a_draw_asked_for_twice_makes_one_round(notes, study, lead, physicians):
+    rounds.start(lead, study, physicians, Design(), 3)
+    with pytest.raises(InputError, match="already being drawn"):
+        rounds.start(lead, study, physicians, Design(), 3)
+    assert Round.objects.count() == 1
+
+
+def test_spare_raters_take_over_what_a_leaver_put_off(draw, lead):
+    first, second, third = draw((1, 0, 0), each=2).raters.all()
+    rating.put_off(first, rating.next_seat(first).pk)
+    rating.rate(second, rating.next_seat(second).pk, 1)
+    assert rating.next_seat(third) is None
+    rounds.replace_rater(lead, first, None)
+    assert rating.next_seat(third) is not None
+    with pytest.raises(InputError, match="someone must take their place"):
+        rounds.replace_rater(lead, second, None)
 
 
 def test_practice_raters_compare_their_ratings_only_once_it_closes(draw, rate_all, lead, physicians, browser_of, url):
@@ -69,7 +93,7 @@ def test_a_rater_is_replaced_without_losing_work(round, lead, member, browser_of
         seat = rating.rate(leaver, seat.pk, 1)
     seat = rating.put_off(leaver, seat.pk, "the leaver’s thoughts")
     browser_of(lead).post(url("replace", round), {"leaver": leaver.pk, "newcomer": newcomer.pk})
-    with pytest.raises(InputError, match="taken your place"):
+    with pytest.raises(InputError, match="taken you off"):
         rating.rate(leaver, seat.pk, 1)
 
     for rater in round.raters.filter(left_at=None):

@@ -113,7 +113,10 @@ def test_ratings_as_people_write_them(tmp_path):
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
-        *((f"b,x,{value}", "rating is not") for value in ("banana", "0", "6", "-1", "1.5", "0.5", "5 Confirmed")),
+        *(
+            (f"b,x,{value}", "rating is not")
+            for value in ("banana", "0", "6", "-1", "1.5", "0.5", "3+", "2?", "unknown", "5 Confirmed")
+        ),
         ("a,X,2", "row 2 has another rating"),
         ("b,,2", "the row has no rater"),
     ],

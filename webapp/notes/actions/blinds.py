@@ -1,6 +1,6 @@
 """Setting and lifting blinds. The caller records the audit row for what called for them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from webapp.notes.models import Blind
 
@@ -8,6 +8,12 @@ from webapp.notes.models import Blind
 def blind(reason: str, user_ids: Collection[int], note_ids: Collection[int]) -> None:
     blinds = (Blind(reason=reason, user_id=user, note_id=note) for user in user_ids for note in note_ids)
     Blind.objects.bulk_create(blinds, batch_size=1000, ignore_conflicts=True)
+
+
+def follow_amendments(new_ids: Mapping[int, int]) -> None:
+    """An amendment may give a note another patient. `new_ids` maps each old version to its replacement."""
+    earlier = Blind.objects.filter(note__in=new_ids)
+    Blind.objects.bulk_create(Blind(reason=b.reason, user_id=b.user_id, note_id=new_ids[b.note_id]) for b in earlier)
 
 
 def lift(reason: str) -> None:

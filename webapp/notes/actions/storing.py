@@ -9,6 +9,7 @@ from ml.corpus.notes import NoteRecord
 from ml.corpus.tables import Rejected
 from webapp.accounts.models import Project
 from webapp.audit.actions import record
+from webapp.notes.actions import blinds
 from webapp.notes.models import AssignedCode, Encounter, Import, Note, Patient, RejectedRow
 
 
@@ -67,6 +68,7 @@ def _store_notes(source: Import, records: list[NoteRecord]) -> list[Rejected]:
     Note.objects.filter(pk__in=replaced).update(is_current=False)
     Note.objects.bulk_create(notes)
     _carry_codes(notes)
+    blinds.follow_amendments({note.replaces_id: note.pk for note in notes if note.replaces_id})
     record("note.store", source.job.created_by, source.project_id, *notes)
     source.amended += len(replaced)
     source.added += len(notes) - len(replaced)

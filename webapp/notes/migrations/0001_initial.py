@@ -187,6 +187,10 @@ class Migration(migrations.Migration):
             model_name="patient",
             constraint=models.UniqueConstraint(fields=("project", "identifier"), name="one_patient_for_an_id"),
         ),
+        migrations.AddIndex(
+            model_name="note",
+            index=models.Index(fields=["project", "identifier"], name="versions_of_a_note"),
+        ),
         migrations.AddConstraint(
             model_name="note",
             constraint=models.UniqueConstraint(
