@@ -46,6 +46,8 @@ def screen_with(user: User | None, study: Study, version: ModelVersion) -> Job:
 def store_results(
     study: Study, version: ModelVersion, notes: Sequence[Note], screened: Sequence[tuple[float, bool]]
 ) -> None:
+    # Two workers that screen the same notes take turns.
+    Study.objects.select_for_update(no_key=True).get(pk=study.pk)
     made_by = {"study": study, "version": version, "terms_revision": study.terms_revision}
     Result.objects.bulk_create(
         [

@@ -40,10 +40,12 @@ def read_codes(path: Path, system: str = "") -> Iterator[CodeRecord | Rejected]:
     shapes = Counter(tuple(possible_systems(row.get("code"))) for row in good)
     certain = Counter({systems[0]: count for systems, count in shapes.items() if len(systems) == 1})
     for row in rows:
+        if isinstance(row, Rejected):
+            yield row
+            continue
         try:
-            yield row if isinstance(row, Rejected) else _code_record(row, system, certain)
+            yield _code_record(row, system, certain)
         except FieldError as error:
-            assert isinstance(row, Row)
             yield row.rejected(str(error))
 
 
