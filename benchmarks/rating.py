@@ -13,6 +13,7 @@ import tempfile
 import time
 from itertools import cycle
 from pathlib import Path
+from urllib.parse import urlencode
 
 NOTE_LENGTH = 9000
 NOTES_IN_A_FILE = 10_000
@@ -55,7 +56,12 @@ def rate_all(rater, url: str):
     while action := re.search(r'action="([^"]+/save/)"', page):
         data = {"value": 2, "comment": "", "instructions": 1, "csrfmiddlewaretoken": client.cookies["csrftoken"].value}
         cpu, wall = time.process_time(), time.perf_counter()
-        reply = client.post(action[1], data, headers={"hx-request": "true", "hx-boosted": "true"})
+        reply = client.post(
+            action[1],
+            urlencode(data),
+            "application/x-www-form-urlencoded",
+            headers={"hx-request": "true", "hx-boosted": "true"},
+        )
         spent = 1000 * (time.process_time() - cpu), 1000 * (time.perf_counter() - wall)
         page = reply.text
         assert reply.status_code == 200 and "Saved: Probable" in page

@@ -1,6 +1,8 @@
 """Which notes a rater holds, and which they could still take."""
 
-from django.db.models import F, QuerySet
+from collections.abc import Iterable
+
+from django.db.models import F, Q, QuerySet
 
 from annotation.gold.models import SHUFFLE_MODULUS, Rater, Seat
 from webapp.review.claims import open_to
@@ -15,10 +17,12 @@ def free(rater: Rater) -> QuerySet[Seat]:
 
     An empty seat comes before a lapsed one, whose rater may only be at lunch.
     """
-    others = Seat.objects.filter(round=rater.round_id).exclude(sampled__in=held(rater).values("sampled"))
+    others = Seat.objects.filter(~Q(sampled__in=held(rater).values("sampled")), round=rater.round_id)
     order = F("sampled__shuffle_key") * rater.shuffle_key % SHUFFLE_MODULUS
     return open_to(rater.account, others).order_by(order, F("claimed_by").asc(nulls_first=True), "pk")
 
 
-def free_notes(rater: Rater) -> int:
-    return free(rater).order_by().values("sampled").distinct().count()
+def free_notes(rater: Rater, had: Iterable[int]) -> int:
+    """How many notes the rater could still take, beside those that they have had."""
+    claimable = open_to(rater.account, Seat.objects.filter(round=rater.round_id))
+    return len(set(claimable.values_list("sampled", flat=True)).difference(had))

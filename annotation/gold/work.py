@@ -25,7 +25,8 @@ def waiting(user: User, project: Project) -> Iterator[Work]:
 
     raters = Rater.objects.filter(round__in=rounds, user=user, may_rate=True)
     for rater in raters.select_related("round__study", "user"):
-        left = seats.held(rater).filter(rating=None).count() + seats.free_notes(rater)
+        held = dict(seats.held(rater).values_list("sampled", "rating"))
+        left = sum(rating is None for rating in held.values()) + seats.free_notes(rater, held)
         yield work(rater.round, "Rate notes", left, "to rate", "gold:next")
 
     for round in rounds.filter(adjudicator=user):

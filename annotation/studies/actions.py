@@ -47,4 +47,6 @@ def _define(user: User, study: Study, definition: Definition) -> None:
     text = definition.instructions.replace("\r\n", "\n") or standard_instructions(f"“{definition.condition}”")
     last = study.instruction_versions.order_by("number").last()
     if last is None or last.text != text:
-        study.instruction_versions.create(number=last.number + 1 if last else 1, text=text, created_by=user)
+        study.instructions = study.instruction_versions.create(
+            number=last.number + 1 if last else 1, text=text, created_by=user
+        )

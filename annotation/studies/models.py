@@ -1,5 +1,6 @@
 from django.db import models
 from django.urls import reverse
+from django.utils.functional import cached_property
 
 from ml.terminology.patterns import CodePatterns
 from webapp.accounts.models import Project, User
@@ -28,7 +29,7 @@ class Study(models.Model):
     def code_patterns(self) -> CodePatterns:
         return CodePatterns(self.codes)
 
-    @property
+    @cached_property
     def instructions(self) -> "Instructions":
         return self.instruction_versions.latest("number")
 

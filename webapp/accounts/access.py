@@ -8,8 +8,8 @@ from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponseBase
 from django_htmx.middleware import HtmxDetails
 
-from webapp.accounts.models import Project, Role, User
-from webapp.accounts.permissions import OVERSEERS, roles_of
+from webapp.accounts.models import Membership, Project, Role, User
+from webapp.accounts.permissions import OVERSEERS
 
 View = Callable[..., HttpResponseBase]
 
@@ -29,10 +29,10 @@ def project_view(*roles: Role) -> Callable[[View], View]:
     def decorate(view: View) -> View:
         @wraps(view)
         def gated(request: Request, project_id: int, **arguments: Any) -> HttpResponseBase:
-            request.roles = roles_of(request.user, project_id)
-            if not request.roles:
+            held = list(Membership.objects.filter(user=request.user.pk, project=project_id).select_related("project"))
+            if not held:
                 raise Http404
-            request.project = Project.objects.get(pk=project_id)
+            request.project, request.roles = held[0].project, {membership.role for membership in held}
             if not request.roles & set(roles):
                 raise PermissionDenied
             return view(request, request.project, **arguments)

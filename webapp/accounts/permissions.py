@@ -10,7 +10,7 @@ OVERSEERS = (Role.LEAD, Role.VIEWER)
 
 
 def roles_of(user: User, project_id: int) -> set[str]:
-    return set(Membership.objects.filter(user=user, project=project_id).values_list("role", flat=True))
+    return set(Membership.objects.filter(user=user.pk, project=project_id).values_list("role", flat=True))
 
 
 def projects_of(user: User, *roles: Role) -> QuerySet[Project]:

@@ -17,7 +17,7 @@ C = TypeVar("C", bound=Claimable)
 
 
 def open_to(user: User, items: QuerySet[C]) -> QuerySet[C]:
-    return items.filter(Q(claimed_by=None) | Q(claimed_by=user) | Q(claimed_until__lt=timezone.now()))
+    return items.filter(Q(claimed_by=None) | Q(claimed_by=user.pk) | Q(claimed_until__lt=timezone.now()))
 
 
 @transaction.atomic(savepoint=False)

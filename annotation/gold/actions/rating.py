@@ -31,8 +31,9 @@ def rate(rater: Rater, seat_id: int, value: int, comment: str = "", instructions
     """
     if value not in SCALE:
         raise InputError("A rating is one of the five on the scale.")
-    seat, study = _own_seat(rater, seat_id), rater.round.study
-    shown = study.instruction_versions.filter(number=instructions).first() if instructions else study.instructions
+    seat, latest = _own_seat(rater, seat_id), rater.round.study.instructions
+    versions = rater.round.study.instruction_versions
+    shown = latest if instructions in (None, latest.number) else versions.filter(number=instructions or 0).first()
     if shown is None:
         raise InputError("This study has no such version of its instructions.")
     seat.comment, seat.put_off_at = comment, None
@@ -112,7 +113,7 @@ def _save_rating(rater: Rater, seat: Seat, value: int, instructions: Instruction
 
 def _save(rater: Rater, seat: Seat, action: str) -> None:
     seat.claimed_until = None
-    seat.save()
+    seat.save(update_fields=["claimed_until", "rating", "put_off_at", "comment", "marks"])
     record(action, rater.user, _project_id(rater), seat)
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.contrib import messages
-from django.http import HttpResponse
+from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
@@ -82,8 +82,12 @@ def mark(request: Request, project: Project, round_id: int, seat_id: int) -> Htt
 
 
 def _rater(request: Request, project: Project, round_id: int) -> Rater:
-    raters = Rater.objects.select_related("round__study", "user")
-    return get_object_or_404(raters, round=round_id, round__study__project=project, user=request.user)
+    raters = Rater.objects.select_related("round__study")
+    rater = get_object_or_404(raters, round=round_id, user=request.user.pk)
+    if rater.round.study.project_id != project.pk:
+        raise Http404
+    rater.user = request.user
+    return rater
 
 
 def _go_to(request: Request, rater: Rater, seat: Seat | None, *, hide_undo: bool = False) -> HttpResponse:
@@ -95,7 +99,15 @@ def _go_to(request: Request, rater: Rater, seat: Seat | None, *, hide_undo: bool
 
 def _queue(request: Request, rater: Rater, seat: Seat | None) -> dict[str, Any]:
     """The notes that were put off, then the rated ones, the latest first."""
-    columns = ("pk", "rating", "rating__value", "rating__instructions", "put_off_at", "sampled__note__identifier")
+    columns = (
+        "pk",
+        "sampled",
+        "rating",
+        "rating__value",
+        "rating__instructions",
+        "put_off_at",
+        "sampled__note__identifier",
+    )
     held = list(seats.held(rater).values_list(*columns, named=True))
     rated = sorted((row for row in held if row.rating), key=lambda row: -row.rating)
     listed = [(row.pk, row.sampled__note__identifier, "Put off") for row in held if row.put_off_at]
@@ -103,7 +115,7 @@ def _queue(request: Request, rater: Rater, seat: Seat | None) -> dict[str, Any]:
     shown = rated if revising else rated[:RECENT_SHOWN]
     return {
         "done": len(rated),
-        "total": len(held) + (seats.free_notes(rater) if rater.may_rate else 0),
+        "total": len(held) + (seats.free_notes(rater, [row.sampled for row in held]) if rater.may_rate else 0),
         "last": rated and rated[0],
         "queue": listed + [(row.pk, row.sampled__note__identifier, SCALE[row.rating__value]) for row in shown],
         "more": len(rated) - len(shown),
