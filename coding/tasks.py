@@ -74,7 +74,7 @@ def suggest_codes(run: Run) -> None:
             with transaction.atomic():
                 for notes, suggestions in made:
                     actions.store_suggestions(activation.version, notes, suggestions)
-                run.save_chunk(place, max(chunk), sum(map(len, encounters)), left, "notes")
+                run.save_chunk(place, max(chunk), sum(map(len, encounters)), left.filter(pk__gt=max(chunk)), "notes")
             return
     run.finish(f"Suggested codes for {cursor['done']:,} notes." if cursor else "")
 

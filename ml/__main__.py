@@ -2,14 +2,14 @@ import argparse
 import signal
 import sys
 
-from ml.commands import agreement, code, read, screen
+from ml.commands import agreement, code, read, recall_bound, screen, spot
 from ml.errors import InputError
 
 
 def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m ml", description="Chartsift's science, with no database.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (read, agreement, screen, code):
+    for module in (read, spot, agreement, recall_bound, screen, code):
         module.register(commands)
     options = parser.parse_args(arguments)
     try:

@@ -9,7 +9,7 @@ const keysAreOn = () => localStorage.getItem("keys") !== "off";
 
 // Highlights. With a code selected, only its own evidence is marked.
 function moveEvidence(step) {
-  const marks = all("#reading mark:not(.off)");
+  const marks = all("#reading mark:not(.off, [data-for=aside])");
   const tools = one("#evidence-tools");
   if (tools) tools.hidden = !marks.length;
   const from = marks.indexOf(one("mark.here"));
@@ -62,8 +62,8 @@ function showProblem(event, reason) {
 }
 
 document.addEventListener("keydown", (event) => {
-  if (event.key === "Escape" && event.target.matches("#desk :is(input, textarea)")) one("#reading").focus({ preventScroll: true });
-  const busy = event.target.closest("input, textarea, select, dialog");
+  if (event.key === "Escape" && event.target.matches("#desk :is(input, textarea, select)")) one("#reading").focus({ preventScroll: true });
+  const busy = event.target.closest("input:not([type=checkbox]), textarea, select, dialog");
   // A held key must not decide note after note.
   if (busy || event.repeat || event.ctrlKey || event.metaKey || event.altKey || !keysAreOn()) return;
   const key = event.key.toLowerCase();
@@ -88,6 +88,8 @@ document.addEventListener("click", (event) => {
   if (item && !item.matches(".selected")) select(item);
   const step = event.target.closest("[data-evidence]")?.dataset.evidence;
   if (step) moveEvidence(Number(step));
+  const noteId = event.target.closest("[data-goes-to]")?.dataset.goesTo;
+  if (noteId) document.getElementById(noteId).parentElement.scrollIntoView();
   if (event.target.closest("#show-keys")) one("#keys").showModal();
 });
 
@@ -105,9 +107,11 @@ document.addEventListener("htmx:afterSwap", (event) => {
 });
 
 // What was typed is saved only with a decision, so leaving the note asks first.
-const hasUnsavedText = () => all("#desk textarea").some((field) => field.value !== field.defaultValue);
+const hasUnsavedText = () =>
+  all("#desk :is(textarea, .own-fields input)").some((field) => field.value !== field.defaultValue) ||
+  all("#desk option").some((option) => option.selected !== option.defaultSelected);
 document.addEventListener("htmx:confirm", (event) => {
-  const leaving = event.target.closest(".queue") && hasUnsavedText();
+  const leaving = event.target.closest(".queue, [data-leaves]") && hasUnsavedText();
   if (leaving && !confirm("What you typed is not saved yet. Leave this note anyway?")) event.preventDefault();
 });
 addEventListener("beforeunload", (event) => {

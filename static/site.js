@@ -7,3 +7,12 @@ addEventListener("submit", (event) => {
 });
 
 document.querySelector("#print")?.addEventListener("click", () => window.print());
+
+// A chart's dots and its table's radio buttons make the same choice.
+function showPicked() {
+  const threshold = document.querySelector("input[data-threshold]:checked")?.dataset.threshold;
+  for (const dot of document.querySelectorAll("[data-picks]")) dot.classList.toggle("picked", dot.dataset.threshold === threshold);
+}
+addEventListener("click", ({ target }) => document.getElementById(target.dataset?.picks)?.click());
+addEventListener("change", showPicked);
+showPicked();

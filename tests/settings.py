@@ -7,6 +7,7 @@ import tempfile
 
 os.environ["CHARTSIFT_HOME"] = tempfile.mkdtemp(prefix="chartsift-tests-")
 os.environ.pop("CHARTSIFT_URL", None)
+os.environ.pop("EMAIL_URL", None)
 # Playwright keeps an event loop running in the thread that the tests use.
 os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"
 atexit.register(shutil.rmtree, os.environ["CHARTSIFT_HOME"], ignore_errors=True)

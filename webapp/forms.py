@@ -2,13 +2,18 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar, cast
 
+from django.core.files.storage import FileSystemStorage
+from django.core.files.uploadedfile import UploadedFile
 from django.db.models import QuerySet
-from django.forms import BaseForm, Field, Form, ModelChoiceField, MultipleHiddenInput, ValidationError
+from django.forms import BaseForm, Field, FileField, Form, ModelChoiceField, MultipleHiddenInput, ValidationError
 from django.forms.renderers import TemplatesSetting
 from django.http import HttpRequest
 
+from ml.corpus.files import MAX_FILE_BYTES
 from ml.errors import InputError
 
 F = TypeVar("F", bound=BaseForm)
@@ -35,6 +40,21 @@ class IdsField(Field):
         if not all(part.isdecimal() and len(part) < 19 for part in value):
             raise ValidationError("These are not ids.")
         return [int(part) for part in value]
+
+
+def table_field(label: str, help_text: str, *, required: bool = False, max_bytes: int = MAX_FILE_BYTES) -> FileField:
+    def small_enough(file: Any) -> None:
+        if file.size > max_bytes:
+            raise ValidationError(f"The limit is {max_bytes // 10**6} MB. Split the file.")
+
+    return FileField(label=label, help_text=help_text, required=required, validators=[small_enough], max_length=200)
+
+
+@contextmanager
+def on_disk(upload: UploadedFile) -> Iterator[Path]:
+    """Under its own name, which the readers' messages give."""
+    with TemporaryDirectory() as folder:
+        yield Path(folder, FileSystemStorage(folder).save(upload.name, upload))
 
 
 def cleaned(form: BaseForm) -> dict[str, Any]:

@@ -117,14 +117,22 @@ LOGIN_REDIRECT_URL = "portal:home"
 TIME_ZONE = get_localzone_name() or "UTC"
 USE_I18N = False
 
+SENDS_EMAIL = bool(env.str("EMAIL_URL", default=""))
+if SENDS_EMAIL:
+    vars().update(env.email("EMAIL_URL"))
+DEFAULT_FROM_EMAIL = env.str("EMAIL_FROM", default="") or f"chartsift@{urlsplit(PUBLIC_URL).hostname or 'localhost'}"
+EMAIL_TIMEOUT = 20
+
 BROKER_URL = env.str("BROKER_URL", default="") or f"sqla+sqlite:///{HOME / 'broker.sqlite3'}"
 QUEUES = ["default", "train", "predict"]
 # Each kind of job, with its queue and the function that does it.
 JOB_KINDS = {
     "import": ("default", "webapp.notes.tasks.import_files"),
+    "email": ("default", "webapp.review.notices.send_email"),
     "draw": ("default", "annotation.gold.tasks.draw_sample"),
-    "train_screening": ("train", "annotation.screening.tasks.train_classifiers"),
-    "screen": ("predict", "annotation.screening.tasks.screen_notes"),
+    "train_screening": ("train", "annotation.screening.tasks.training.train_classifiers"),
+    "learn": ("train", "annotation.screening.tasks.training.learn_from_decisions"),
+    "screen": ("predict", "annotation.screening.tasks.screening.screen_notes"),
     "train_coding": ("train", "coding.tasks.train_corelation"),
     "suggest": ("predict", "coding.tasks.suggest_codes"),
 }

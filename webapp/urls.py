@@ -7,11 +7,13 @@ in_project = [
     path("studies/", include("annotation.studies.urls")),
     path("", include("annotation.gold.urls")),
     path("studies/<int:study_id>/", include("annotation.screening.urls")),
+    path("questions/", include("webapp.review.urls")),
     path("coding/", include("coding.urls")),
 ]
 
 urlpatterns = [
     path("", include("webapp.portal.urls")),
     path("", include("webapp.accounts.urls")),
+    path("", include("webapp.catalogue.urls")),
     path("projects/<int:project_id>/", include(in_project)),
 ]

@@ -10,8 +10,7 @@ from ml.evaluation.sampling import Design
 from ml.evaluation.scale import SCALE
 from ml.text.tokens import Span
 from webapp.accounts.models import User
-from webapp.forms import ChoosingForm
-from webapp.notes.forms import table_field
+from webapp.forms import ChoosingForm, table_field
 
 MAX_FROM_A_POOL = 2000
 MAX_RATERS_PER_NOTE = 20

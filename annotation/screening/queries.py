@@ -1,7 +1,21 @@
-from django.db.models import Exists, OuterRef, Q, QuerySet
-from django.urls import reverse
+from collections.abc import Iterator
+from datetime import timedelta
 
-from annotation.screening.models import Candidate, Result, activation_of
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
+from django.urls import reverse
+from django.utils import timezone
+
+from annotation.screening.models import (
+    Audit,
+    AuditSeat,
+    Candidate,
+    Field,
+    Outcome,
+    Result,
+    Stage,
+    activation_of,
+    setup_of,
+)
 from annotation.studies.models import Study
 from webapp.accounts.models import Project, User
 from webapp.notes import blinding
@@ -9,6 +23,20 @@ from webapp.notes.models import Note, NoteQuerySet
 from webapp.registry.models import ModelVersion
 from webapp.review.claims import open_to
 from webapp.review.work import Work
+
+DECIDED = Q(decision__outcome__in=[Outcome.CASE, Outcome.NOT_A_CASE])
+IS_CASE = Q(decision__outcome=Outcome.CASE)
+WITH_A_PHYSICIAN = Q(decision__outcome=Outcome.ASKED, decision__question__answered_at=None)
+
+
+def version_in_use(study: Study) -> ModelVersion | None:
+    activation = activation_of(study)
+    return activation.version if activation else None
+
+
+def is_learning(version: ModelVersion | None) -> bool:
+    """Until the lead puts a trained model to use, a study learns from its decisions."""
+    return version is None or bool(version.settings.get("learning"))
 
 
 def results(study: Study) -> QuerySet[Result]:
@@ -19,33 +47,61 @@ def flags(study: Study) -> QuerySet[Result]:
     return results(study).filter(flagged=True)
 
 
-def unscreened(study: Study, version: ModelVersion) -> NoteQuerySet:
-    done = Result.objects.filter(study=study, note=OuterRef("pk"), version=version, terms_revision=study.terms_revision)
+def has_flag(study: Study) -> Exists:
+    """For rows with a patient."""
+    own = Result.objects.filter(study=study, flagged=True, note=OuterRef("pk"))
+    return Exists(Note.objects.filter(Exists(own), patient=OuterRef("patient"), is_current=True))
+
+
+def unscreened(study: Study) -> NoteQuerySet:
+    done = Result.objects.filter(study=study, note=OuterRef("pk"), revision=study.revision)
     return Note.objects.current(study.project_id).filter(~Exists(done))
 
 
+def fields(study: Study) -> QuerySet[Field]:
+    return Field.objects.filter(study=study, is_retired=False)
+
+
+def every_candidate(study: Study) -> QuerySet[Candidate]:
+    """Those that wait, or were decided."""
+    return Candidate.objects.filter(Q(is_waiting=True) | Q(decision__isnull=False), study=study)
+
+
 def candidates(user: User, study: Study) -> QuerySet[Candidate]:
-    """Those that wait or were decided, and that the user may know of."""
-    listed = Candidate.objects.filter(Q(is_waiting=True) | Q(decision__isnull=False), study=study)
-    return blinding.sighted(listed, user, "patient")
+    """Those that the user may know of."""
+    return blinding.sighted(every_candidate(study), user, "patient")
+
+
+def cases(user: User, study: Study) -> QuerySet[Candidate]:
+    return candidates(user, study).filter(IS_CASE)
 
 
 def queue(user: User, study: Study) -> QuerySet[Candidate]:
-    """The likeliest first. A patient whose flagged note was just amended waits until it is screened again."""
-    has_flag = Exists(flags(study).filter(note__patient=OuterRef("patient")))
-    return open_to(user, candidates(user, study).filter(has_flag, is_waiting=True)).order_by("-score", "pk")
+    """Physicians' answers, then the likeliest. A patient whose flagged note was just amended waits to be screened."""
+    # An answer goes to the asker, and to everyone if the asker leaves it for a day.
+    answered = Q(decision__question__answered_at__lt=timezone.now() - timedelta(days=1)) | Q(
+        decision__question__answered_at__isnull=False, decision__created_by=user
+    )
+    ready = answered | (Q(decision__question=None) & (has_flag(study) | Q(is_in_doubt=True)))
+    waiting = open_to(user, candidates(user, study).filter(ready, is_waiting=True))
+    return waiting.order_by(Case(When(answered | Q(is_in_doubt=True), then=0), default=1), "-score", "pk")
 
 
-def waiting(user: User, project: Project) -> list[Work]:
-    return [
-        Work(
-            desk="Review flagged patients",
-            title=study.condition,
-            count_waiting=queue(user, study).count(),
-            unit="patient",
-            verb="to review",
-            url=reverse("screening:next", args=[project.pk, study.pk]),
-        )
-        for study in Study.objects.filter(project=project)
-        if activation_of(study)
-    ]
+def audit_seats(user: User, audit: Audit) -> QuerySet[AuditSeat]:
+    return blinding.sighted(audit.seats.all(), user, "patient")
+
+
+def waiting(user: User, project: Project) -> Iterator[Work]:
+    for study in Study.objects.filter(project=project):
+        place = [project.pk, study.pk]
+        if not setup_of(study).is_paused:
+            count, url = queue(user, study).count(), reverse("screening:next", args=place)
+            yield Work("Review flagged patients", study.condition, count, "patient", "to review", url)
+        if audit := Audit.objects.filter(study=study, closed_at=None).first():
+            count = open_to(user, audit_seats(user, audit).filter(finding=None)).count()
+            url = reverse("screening:audit_next", args=[*place, audit.pk])
+            yield Work("Read for the audit", f"{study}, {str(audit).lower()}", count, "patient", "to read", url)
+        if cases(user, study).exists():
+            count = cases(user, study).filter(stage__in=[Stage.ELIGIBLE, Stage.APPROACHED]).count()
+            url = reverse("screening:recruitment", args=place)
+            yield Work("Recruit patients", study.condition, count, "case", "to recruit", url)

@@ -1,12 +1,31 @@
 from django.urls import path
 
-from annotation.screening import views
+from annotation.screening.views import audit_desk, audits, classifiers, desk, overview, recruitment, report
 
 app_name = "screening"
 urlpatterns = [
-    path("screening/", views.overview, name="overview"),
-    path("screening/use/<int:version_id>/", views.use_model, name="use_model"),
-    path("review/", views.next_candidate, name="next"),
-    path("review/<int:candidate_id>/", views.candidate_page, name="candidate"),
-    path("review/<int:candidate_id>/decide/", views.decide, name="decide"),
+    path("screening/", overview.overview, name="overview"),
+    path("screening/start/", overview.start, name="start"),
+    path("screening/settings/", overview.settings, name="settings"),
+    path("screening/fields/<int:field_id>/retire/", overview.retire_field, name="retire_field"),
+    path("screening/log.<format:format>", overview.export_log, name="export_log"),
+    path("screening/cohort.<format:format>", overview.export_cohort, name="export_cohort"),
+    path("classifiers/", classifiers.classifiers, name="classifiers"),
+    path("classifiers/labels/", classifiers.import_labels, name="import_labels"),
+    path("classifiers/<int:version_id>/", classifiers.model_page, name="model"),
+    path("classifiers/<int:version_id>/use/", classifiers.use_model, name="use_model"),
+    path("classifiers/reports/<int:training_id>/", report.report, name="report"),
+    path("classifiers/reports/<int:training_id>/errors/", report.mistakes, name="mistakes"),
+    path("classifiers/reports/<int:training_id>/errors/<int:mistake_id>/", report.mistake_page, name="mistake"),
+    path("review/", desk.next_candidate, name="next"),
+    path("review/<int:candidate_id>/", desk.candidate_page, name="candidate"),
+    path("review/<int:candidate_id>/decide/", desk.decide, name="decide"),
+    path("recruitment/", recruitment.recruitment, name="recruitment"),
+    path("recruitment/<int:candidate_id>/", recruitment.recruit, name="recruit"),
+    path("audits/", audits.audits, name="audits"),
+    path("audits/<int:audit_id>/", audits.audit_page, name="audit"),
+    path("audits/<int:audit_id>/close/", audits.close, name="close_audit"),
+    path("audits/<int:audit_id>/read/", audit_desk.next_seat, name="audit_next"),
+    path("audits/<int:audit_id>/read/<int:seat_id>/", audit_desk.seat_page, name="audit_seat"),
+    path("audits/<int:audit_id>/read/<int:seat_id>/save/", audit_desk.read, name="audit_read"),
 ]

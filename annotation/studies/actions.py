@@ -1,3 +1,5 @@
+from collections.abc import Iterable
+
 from django.db import transaction
 
 from annotation.studies.definitions import Definition, standard_instructions
@@ -16,6 +18,7 @@ def create(user: User, project: Project, definition: Definition) -> Study:
     require(user, project.pk, Role.LEAD)
     study = Study(project=project)
     _define(user, study, definition)
+    process_notes(project)
     record("study.create", user, project.pk, study)
     return study
 
@@ -25,10 +28,24 @@ def change(user: User, study: Study, definition: Definition) -> None:
     require(user, study.project_id, Role.LEAD)
     study.refresh_from_db(from_queryset=Study.objects.select_for_update(no_key=True))
     if definition.terms != study.terms:
-        study.terms_revision += 1
+        study.revision += 1
         process_notes(study.project)
     _define(user, study, definition)
     record("study.change", user, study.project_id, study)
+
+
+@transaction.atomic
+def change_reading(user: User, study: Study, rules: str, sections_left_out: Iterable[str], hide_negated: bool) -> None:
+    require(user, study.project_id, Role.LEAD)
+    study.refresh_from_db(from_queryset=Study.objects.select_for_update(no_key=True))
+    before = study.spotter.settings()
+    study.rules, study.hide_negated = rules.replace("\r\n", "\n"), hide_negated
+    study.sections_left_out = sorted(sections_left_out)
+    if study.spotter.settings() != before:
+        study.revision += 1
+        study.save()
+        process_notes(study.project)
+        record("study.change", user, study.project_id, study)
 
 
 def _define(user: User, study: Study, definition: Definition) -> None:

@@ -1,10 +1,15 @@
 import re
+from contextlib import suppress
+from typing import cast
 
 from django import forms
 from django.http import QueryDict
 
 from annotation.studies.definitions import Definition
+from annotation.studies.models import Study
 from ml.corpus.labels import parse_terms
+from ml.errors import InputError
+from ml.text.rules import MAX_RULES_LENGTH, rules_with
 
 
 class StudyForm(forms.Form):
@@ -57,3 +62,35 @@ class StudyForm(forms.Form):
 
     def definition(self) -> Definition:
         return Definition(*(self.cleaned_data[name] for name in Definition._fields))
+
+
+class ReadingForm(forms.Form):
+    sections_left_out = forms.MultipleChoiceField(
+        label="Sections to leave out",
+        required=False,
+        widget=forms.CheckboxSelectMultiple({"class": "in-columns"}),
+        help_text="Nothing in these flags a note. Abstractors still see the whole of a flagged note.",
+    )
+    hide_negated = forms.BooleanField(
+        label="Do not flag a note for a negated term",
+        required=False,
+        help_text="Otherwise “no CHF” is flagged, and comes last in the queue. The rules can be wrong, so this can "
+        "lose a case.",
+    )
+    rules = forms.CharField(
+        label="This study’s own rules",
+        required=False,
+        max_length=MAX_RULES_LENGTH,
+        widget=forms.Textarea({"rows": 6, "placeholder": "[negated: before]\nnil, nothing to suggest"}),
+        help_text="Written like the built-in rules below, and added to them.",
+    )
+    trial = forms.CharField(
+        label="Text to try them on", required=False, max_length=20_000, widget=forms.Textarea({"rows": 4})
+    )
+
+    def __init__(self, data: QueryDict | None, study: Study) -> None:
+        super().__init__(data, initial=study.spotter.settings())
+        sections = rules_with(study.rules).sections
+        with suppress(InputError):
+            sections = rules_with(self["rules"].value() or "").sections
+        cast(forms.ChoiceField, self.fields["sections_left_out"]).choices = [(s, s.capitalize()) for s in sections]

@@ -2,6 +2,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils.functional import cached_property
 
+from ml.screening.spotter import Spotter
 from ml.terminology.patterns import CodePatterns
 from webapp.accounts.models import Project, User
 
@@ -13,7 +14,10 @@ class Study(models.Model):
     condition = models.CharField(max_length=150)
     terms = models.JSONField()
     codes = models.JSONField()
-    terms_revision = models.PositiveIntegerField(default=1)  # notes are screened again when it rises
+    rules = models.TextField(blank=True)  # context cues and headings, added to the built-in ones
+    sections_left_out = models.JSONField(default=list)
+    hide_negated = models.BooleanField(default=False)
+    revision = models.PositiveIntegerField(default=1)  # notes are screened again when it rises
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -28,6 +32,10 @@ class Study(models.Model):
     @property
     def code_patterns(self) -> CodePatterns:
         return CodePatterns(self.codes)
+
+    @property
+    def spotter(self) -> Spotter:
+        return Spotter(self.terms, self.rules, self.sections_left_out, self.hide_negated)
 
     @cached_property
     def instructions(self) -> "Instructions":

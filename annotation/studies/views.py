@@ -1,12 +1,15 @@
 from django.contrib import messages
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 
 from annotation.studies import actions
+from annotation.studies.access import study_view
 from annotation.studies.definitions import HEART_FAILURE, Definition
-from annotation.studies.forms import StudyForm
+from annotation.studies.forms import ReadingForm, StudyForm
 from annotation.studies.matches import find_matches
 from annotation.studies.models import Study
+from ml.screening.spotter import Spotter
+from ml.text.rules import built_in_text
 from webapp.accounts.access import Request, project_view
 from webapp.accounts.models import Project, Role
 from webapp.accounts.permissions import OVERSEERS
@@ -18,9 +21,9 @@ def study_list(request: Request, project: Project) -> HttpResponse:
     return render(request, "studies/list.html", {"studies": Study.objects.filter(project=project)})
 
 
-@project_view(*OVERSEERS)
-def study_page(request: Request, project: Project, study_id: int) -> HttpResponse:
-    return render(request, "studies/study.html", {"study": get_object_or_404(Study, project=project, pk=study_id)})
+@study_view(*OVERSEERS)
+def study_page(request: Request, study: Study) -> HttpResponse:
+    return render(request, "studies/study.html", {"study": study})
 
 
 @project_view(Role.LEAD)
@@ -29,9 +32,26 @@ def new(request: Request, project: Project) -> HttpResponse:
     return _edit(request, None, HEART_FAILURE if from_template else Definition("", [], [], ""))
 
 
-@project_view(Role.LEAD)
-def edit(request: Request, project: Project, study_id: int) -> HttpResponse:
-    study = get_object_or_404(Study, project=project, pk=study_id)
+@study_view(Role.LEAD)
+def reading(request: Request, study: Study) -> HttpResponse:
+    """How the study's notes are read. Trying the rules on some text saves nothing."""
+    form, tried = ReadingForm(request.POST or None, study), None
+    if form.is_valid():
+        with refusals_on(form):
+            text = form.cleaned_data.pop("trial")
+            if "save" in request.POST:
+                actions.change_reading(request.user, study, **form.cleaned_data)
+                messages.success(request, "Saved. If anything changed, the notes are screened again.")
+                return redirect(study)
+            tried = [
+                (text[slice(*span)], found) for span, found in Spotter(study.terms, **form.cleaned_data).mentions(text)
+            ]
+    context = {"study": study, "form": form, "tried": tried, "built_in": built_in_text()}
+    return render(request, "studies/reading.html", context)
+
+
+@study_view(Role.LEAD)
+def edit(request: Request, study: Study) -> HttpResponse:
     return _edit(request, study, Definition(study.condition, study.terms, study.codes, study.instructions.text))
 
 

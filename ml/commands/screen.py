@@ -4,12 +4,13 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from ml.commands import console
-from ml.corpus.labels import read_labels, read_terms
+from ml.commands import console, spot
+from ml.corpus.labels import read_labels
 from ml.corpus.notes import read_notes
 from ml.corpus.tables import accepted
-from ml.screening.conditions import HEART_FAILURE_TERMS
 from ml.screening.settings import CLASSIFIER_TITLES, DEFAULT_CLASSIFIER, DEFAULT_RECALL
+from ml.screening.spotter import Spotter
+from ml.terminology.mesh import read_mesh
 
 
 def register(commands: Any) -> None:
@@ -19,7 +20,9 @@ def register(commands: Any) -> None:
     console.add_notes_file(parser)
     parser.add_argument("--labels", type=Path, required=True, help="a table of note_id and label (1 or 0)")
     parser.add_argument("--out", type=Path, required=True, help="the model folder to write")
-    parser.add_argument("--terms", type=Path, help="one term on each line (default: heart failure)")
+    spot.add_spotter_options(parser)
+    parser.add_argument("--mesh", type=Path, action="append", default=[], help="a fuller table of MeSH headings")
+    parser.add_argument("--leave-out", action="append", default=[], metavar="SECTION", help='such as "family history"')
     parser.add_argument("--recall", type=console.above_zero(float, 1), default=DEFAULT_RECALL)
     parser.add_argument("--classifier", choices=CLASSIFIER_TITLES, default=DEFAULT_CLASSIFIER)
     parser.set_defaults(run=train)
@@ -31,15 +34,17 @@ def register(commands: Any) -> None:
 
 
 def train(options: argparse.Namespace) -> int:
-    from ml.screening import training
+    from ml.screening import examples, lexicon, training
 
     labels = read_labels(options.labels)
-    terms = read_terms(options.terms) if options.terms else HEART_FAILURE_TERMS
+    spotter = Spotter(*spot.terms_and_rules(options), sections_left_out=options.leave_out)
+    headings = [concept for path in options.mesh for concept in read_mesh(path)]
     notes = dict.fromkeys(accepted(read_notes(options.file, options.date_order)))
     positives = [note for note in notes if labels.get(note.note_id) is True]
     negatives = [note for note in notes if labels.get(note.note_id) is False]
-    data = training.TrainingSet(positives, training.draw_negatives(negatives, len(positives)), len(negatives))
-    model = training.train(data, terms, options.recall, console.progress_printer())[options.classifier]
+    drawn = examples.draw(positives, negatives)
+    read = examples.Examples(drawn, spotter, lexicon.build_lexicon(headings), console.progress_printer())
+    model = training.train(read, options.classifier, options.recall)
     model.save(options.out)
     console.print_figures({"classifier": model.classifier, "threshold": model.threshold, **model.figures})
     return 0
@@ -51,5 +56,8 @@ def predict(options: argparse.Namespace) -> int:
     model = ScreeningModel.load(options.model)
     notes, status = console.readable_notes(options.file, options.date_order)
     results = zip(notes, model.screen(notes), strict=True)
-    console.print_lines({"note_id": note.note_id, **result._asdict()} for note, result in results)
+    console.print_lines(
+        {"note_id": note.note_id, "score": result.score, "flagged": result.flagged, "reasons": result.reasons}
+        for note, result in results
+    )
     return status

@@ -1,4 +1,4 @@
-"""Labels files, which say which notes are cases, and terms files."""
+"""Labels files, which say which notes are cases, and files of terms and of rules."""
 
 from pathlib import Path
 
@@ -7,6 +7,7 @@ from ml.corpus.fields import FieldError
 from ml.corpus.files import read_text
 from ml.corpus.tables import Columns, accepted, read_table
 from ml.errors import InputError
+from ml.text.rules import rules_with
 from ml.text.tokens import words
 
 COLUMNS: Columns = {"note_id": notes.COLUMNS["note_id"], "label": ["case", "is_case", "class"]}
@@ -34,6 +35,15 @@ def read_terms(path: Path) -> list[str]:
     if not terms:
         raise InputError(f"{path.name}: there are no terms. Give one on each line.")
     return terms
+
+
+def read_rules(path: Path) -> str:
+    text = read_text(path)
+    try:
+        rules_with(text)
+    except InputError as error:
+        raise InputError(f"{path.name}: {error}") from None
+    return text
 
 
 def parse_terms(text: str) -> list[str]:

@@ -1,30 +1,32 @@
 """Figures for a yes-or-no classifier."""
 
-import math
-
 import numpy as np
 
 
 def threshold_for_recall(positive_scores: np.ndarray, recall: float) -> float:
-    """The highest threshold that a new case is expected to reach with at least this chance.
+    """The threshold that a new case is expected to reach with this chance.
 
-    A new case falls below the k-th lowest of n known ones with chance k / (n + 1). Too few cases to reach the
-    target give the lowest one's score.
+    A new case falls below the k-th lowest of n known ones with chance k / (n + 1), which is Weibull's quantile.
+    Too few cases to reach the target give the lowest one's score.
     """
-    k = math.floor(round((1 - recall) * (len(positive_scores) + 1), 9))
-    return float(np.sort(positive_scores)[min(max(k, 1), len(positive_scores)) - 1])
+    return float(np.quantile(positive_scores, 1 - recall, method="weibull"))
 
 
-def figures(flagged: np.ndarray, labels: np.ndarray, negative_weight: float = 1.0) -> dict[str, float | None]:
-    """Each drawn negative stands for `negative_weight` notes, which restores the true prevalence."""
-    found, positives = int((flagged & labels).sum()), int(labels.sum())
-    false_alarms = int((flagged & ~labels).sum()) * negative_weight
-    negatives = int((~labels).sum()) * negative_weight
+def figures(flagged: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None) -> dict[str, float | None]:
+    """A weight is the number of notes that a sampled one stands for. The counts are never weighted."""
+    each = np.ones(len(labels)) if weights is None else weights
+
+    def share(part: np.ndarray, whole: np.ndarray) -> float | None:
+        return float(each[part & whole].sum() / each[whole].sum()) if whole.any() else None
+
+    everything = np.ones_like(labels)
     return {
-        "found": found,
-        "recall": found / positives,
-        "precision": found / (found + false_alarms) if flagged.any() else None,
-        "specificity": 1 - false_alarms / negatives,
-        "accuracy": (found + negatives - false_alarms) / (positives + negatives),
-        "share_flagged": (found + false_alarms) / (positives + negatives),
+        "found": int((flagged & labels).sum()),
+        "missed": int((~flagged & labels).sum()),
+        "false_alarms": int((flagged & ~labels).sum()),
+        "recall": share(flagged, labels),
+        "precision": share(labels, flagged),
+        "specificity": share(~flagged, ~labels),
+        "accuracy": share(flagged == labels, everything),
+        "share_flagged": share(flagged, everything),
     }

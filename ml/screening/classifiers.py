@@ -1,11 +1,10 @@
-"""The paper's two classifiers. Both are linear, so each is kept as weights and an intercept."""
+"""Every classifier is linear, so each is kept as weights and an intercept."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.linear_model import SGDClassifier
+from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.naive_bayes import MultinomialNB
 
 
@@ -18,12 +17,12 @@ class Linear(NamedTuple):
         return vectors @ self.weights + self.intercept
 
 
-def _naive_bayes(vectors: sparse.csr_array, labels: np.ndarray) -> Linear:
-    fitted = MultinomialNB(alpha=0.1).fit(vectors, labels)
+def naive_bayes(vectors: sparse.csr_array, labels: np.ndarray, smoothing: float = 0.1) -> Linear:
+    fitted = MultinomialNB(alpha=smoothing).fit(vectors, labels)
     return Linear(np.diff(fitted.feature_log_prob_, axis=0)[0], float(np.diff(fitted.class_log_prior_)[0]))
 
 
-def _perceptron(vectors: sparse.csr_array, labels: np.ndarray) -> Linear:
+def perceptron(vectors: sparse.csr_array, labels: np.ndarray) -> Linear:
     """Averaged over its updates, which steadies the scores that a threshold is chosen on."""
     fitted = SGDClassifier(
         loss="perceptron",
@@ -38,7 +37,17 @@ def _perceptron(vectors: sparse.csr_array, labels: np.ndarray) -> Linear:
     return Linear(fitted.coef_[0], float(fitted.intercept_[0]))
 
 
-CLASSIFIERS: dict[str, Callable[[sparse.csr_array, np.ndarray], Linear]] = {
-    "naive_bayes": _naive_bayes,
-    "perceptron": _perceptron,
-}
+def logistic(vectors: sparse.csr_array, labels: np.ndarray, freedom: float) -> Linear:
+    """The cases together weigh as much as the other notes."""
+    fitted = LogisticRegression(C=freedom, class_weight="balanced", solver="liblinear", random_state=0)
+    fitted.fit(vectors, labels)
+    return Linear(fitted.coef_[0], float(fitted.intercept_[0]))
+
+
+def logistic_with_naive_bayes(vectors: sparse.csr_array, labels: np.ndarray) -> Linear:
+    """Their mean, on the regression's scale. Naive Bayes trusts rare words more, which catches unusual cases."""
+    first, second = logistic(vectors, labels, 1.0), naive_bayes(vectors, labels, 0.03)
+    wanted, given = first.score(vectors), vectors @ second.weights
+    stretch = wanted.std() / given.std() if given.std() > 1e-9 else 0.0
+    intercept = first.intercept + wanted.mean() - stretch * given.mean()
+    return Linear((first.weights + stretch * second.weights) / 2, float(intercept / 2))

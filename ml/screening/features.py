@@ -1,52 +1,123 @@
-"""What the classifiers see of a note: its words, the study's terms and the patient's demographics."""
+"""What the classifiers see of a note: MeSH headings, diagnosis categories, the other words, demographics and terms.
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+A feature is a word's stem, or is named `type:value`. One that is negated, or about a relative, says so in front.
+"""
 
-import numpy as np
-from scipy import sparse
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-from sklearn.preprocessing import normalize
 
 from ml.corpus.notes import NoteRecord
-from ml.text.phrases import PhraseMatcher
-from ml.text.tokens import stem, stems
+from ml.screening.lexicon import Lexicon
+from ml.screening.spotter import Spotted, Spotter
+from ml.text.rules import Context
+from ml.text.tokens import Span, stem
 
-ANY_TERM = "term:*"
+_OPENING_WORDS = 25
+_WORTH = {Context.NEGATED: 0.05, Context.FAMILY: 0.05, Context.HYPOTHETICAL: 0.4, Context.HISTORICAL: 0.7}
 _STOP_STEMS = frozenset(map(stem, ENGLISH_STOP_WORDS))
+_MARKED = re.compile(rb"([^\0])\1*", re.DOTALL)
+# Most of a lasting condition's mentions are historical, so that context sets no feature apart.
+_PREFIXES = [
+    next((f"{str(c.name).lower()} " for c in Context if c & contexts and c != Context.HISTORICAL), "")
+    for contexts in range(2 ** len(Context))
+]
+_PREFIX = re.compile(f"^({'|'.join(filter(None, set(_PREFIXES)))})")
 
 
-def extract(note: NoteRecord, matcher: PhraseMatcher) -> Counter[str]:
-    """Each feature is named `type:value`."""
-    features = Counter(f"word:{word}" for word in stems(note.text) if word not in _STOP_STEMS and not word.isdigit())
-    for mention in matcher.find(note.text):
-        features.update([ANY_TERM, f"term:{mention.term}"])
-    demographics = {
-        "age": None if note.age is None else min(note.age // 5 * 5, 70),
-        "sex": note.sex or None,
-        "service": note.service.lower() or None,
-        "died": note.died,
-    }
-    features.update(f"demographic:{name}={value}" for name, value in demographics.items() if value is not None)
-    return features
+class NoteFeatures:
+    def __init__(self, note: NoteRecord, spotter: Spotter, lexicon: Lexicon) -> None:
+        self.reading = reading = spotter.read(note.text)
+        self.spotted = [found for found in spotter.spot(reading) if found.section not in spotter.sections_left_out]
+        self.has_term = any(found.flags for found in self.spotted)
+        self._words = reading.stems.copy()
+        for run in _MARKED.finditer(reading.contexts):
+            if prefix := _PREFIXES[run[1][0]]:
+                self._words[slice(*run.span())] = [prefix + word for word in self._words[slice(*run.span())]]
+        left_out = [(first, stop) for first, stop, name in reading.sections() if name in spotter.sections_left_out]
+        for first, stop in left_out:
+            self._words[first:stop] = [""] * (stop - first)
+        self._concepts = [
+            (_PREFIXES[reading.contexts[hit.first]] + feature, hit)
+            for hit, features in lexicon.find(reading)
+            if not (left_out and reading.section_of(hit.first) in spotter.sections_left_out)
+            for feature in features
+        ]
+        self._demographics = list(_demographics(note))
+
+    @property
+    def term_strength(self) -> float:
+        """Grows with the terms' mentions. A negated one counts for little, and one in the opening words for more."""
+        worths = [(_worth(found.context), found.hit.first < _OPENING_WORDS) for found in self.spotted]
+        return math.log1p(sum(worth for worth, _ in worths) + 3 * max((w for w, opens in worths if opens), default=0))
+
+    def counts(self, *, with_mapped_words: bool, with_terms: bool = True) -> Counter[str]:
+        """The paper drops the words that a heading or a category stands for."""
+        words, concepts = self._words.copy(), self._concepts
+        dropped = [] if with_mapped_words else [hit for _, hit in concepts]
+        if not with_terms:
+            terms = [found.hit for found in self.spotted]
+            concepts = [(f, c) for f, c in concepts if not any(c.first < t.stop and t.first < c.stop for t in terms)]
+            dropped += terms
+        for hit in dropped:
+            words[hit.first : hit.stop] = [""] * (hit.stop - hit.first)
+        counts = Counter(words)
+        del counts[""]
+        counts.update([feature for feature, _ in concepts] + self._demographics)
+        if with_terms:
+            counts.update(feature for found in self.spotted for feature in _term_features(found))
+        return counts
+
+    def places(self, features: set[str]) -> dict[str, list[Span]]:
+        """Where each of these features stands in the text. A demographic stands nowhere."""
+        stretches = [(word, place, place + 1) for place, word in enumerate(self._words) if word in features]
+        stretches += [(feature, hit.first, hit.stop) for feature, hit in self._concepts if feature in features]
+        places = defaultdict(list)
+        for feature, first, stop in stretches:
+            places[feature].append(self.reading.span(first, stop))
+        return places
 
 
-def build_vocabulary(notes: Iterable[Counter[str]]) -> list[str]:
-    """Features seen fewer than two times are dropped, as in the paper."""
-    totals: Counter[str] = Counter()
-    for features in notes:
-        totals.update(features)
-    return sorted(feature for feature, count in totals.items() if count >= 2)
+def parts_of(feature: str) -> tuple[str, str, str]:
+    """Its context, its type and its value."""
+    rest = without_context(feature)
+    kind, colon, value = rest.partition(":")
+    return feature.removesuffix(rest).strip(), kind if colon else "word", value if colon else kind
 
 
-def vectorise(notes: Sequence[Counter[str]], vocabulary: Sequence[str]) -> sparse.csr_array:
-    """Damped counts, scaled to unit length so that a long note does not score high for its length."""
-    columns = {feature: column for column, feature in enumerate(vocabulary)}
-    indices, counts, ends = [], [], [0]
-    for features in notes:
-        known = [feature for feature in features if feature in columns]
-        indices += [columns[feature] for feature in known]
-        counts += [features[feature] for feature in known]
-        ends.append(len(indices))
-    cells = (1 + np.log(counts), np.array(indices, dtype=np.int32), np.array(ends, dtype=np.int32))
-    return normalize(sparse.csr_array(cells, shape=(len(notes), len(vocabulary))))
+def without_context(feature: str) -> str:
+    return _PREFIX.sub("", feature)
+
+
+def is_stop_word(feature: str) -> bool:
+    _, kind, value = parts_of(feature)
+    return kind == "word" and (not value or value in _STOP_STEMS or value.isdigit())
+
+
+def _worth(contexts: Context) -> float:
+    return min((worth for context, worth in _WORTH.items() if context in contexts), default=1.0)
+
+
+def _term_features(found: Spotted) -> Iterator[str]:
+    prefix = _PREFIXES[found.context]
+    yield f"{prefix}term:any"
+    yield f"{prefix}term:{found.term.lower()}"
+    if Context.HISTORICAL in found.context:
+        yield f"{prefix}context:historical term"
+    if found.section:
+        yield f"{prefix}context:term in {found.section}"
+
+
+def _demographics(note: NoteRecord) -> Iterator[str]:
+    if note.age is not None:
+        band = note.age // 5 * 5
+        yield "demographic:age " + (f"{band} to {band + 4}" if band < 70 else "70 or over")
+    if note.sex:
+        yield f"demographic:sex {note.sex}"
+    if note.service:
+        yield f"demographic:service {note.service.lower()}"
+    if note.died is not None:
+        yield "demographic:" + ("has died" if note.died else "alive")

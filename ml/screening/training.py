@@ -1,97 +1,106 @@
-"""Training on demand: every case, a draw of the other notes, and a threshold from out-of-fold scores."""
+"""Training on demand, with thresholds from the scores of held-out patients."""
 
-import random
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.model_selection import StratifiedGroupKFold
+from scipy import sparse
 
-from ml.corpus.notes import NoteRecord
 from ml.errors import InputError
 from ml.evaluation import binary
-from ml.progress import Progress, silent
-from ml.screening.classifiers import CLASSIFIERS
-from ml.screening.features import ANY_TERM, build_vocabulary, extract, vectorise
+from ml.screening import classifiers
+from ml.screening.classifiers import Linear
+from ml.screening.examples import FOLDS, Examples
+from ml.screening.features import parts_of, without_context
 from ml.screening.model import ScreeningModel
-from ml.text.phrases import PhraseMatcher
+from ml.screening.settings import NAIVE_BAYES, PERCEPTRON, RECALL_FIRST, TANDEM, TARGET_RECALLS
+from ml.screening.vectors import weighted
 
-NEGATIVES_PER_POSITIVE = 1.6
-FOLDS = 5
-
-K = TypeVar("K")
-
-
-@dataclass(frozen=True)
-class TrainingSet:
-    positives: Sequence[NoteRecord]
-    negatives: Sequence[NoteRecord]
-    all_negatives: int  # how many the drawn negatives stand for
+# The unlabelled notes that stand in for ordinary ones, where the only labels are decisions on flagged patients.
+BACKGROUND_NOTES = 2000
+_ALWAYS_ABOVE = 0.99
+_PAPERS = {NAIVE_BAYES: classifiers.naive_bayes, PERCEPTRON: classifiers.perceptron}
+_CUT_AND_RANK = {name: (name, name) for name in _PAPERS} | {TANDEM: (NAIVE_BAYES, PERCEPTRON)}
 
 
-def draw_negatives(negatives: Sequence[K], positives: int, seed: int = 0) -> list[K]:
-    return random.Random(seed).sample(negatives, min(len(negatives), round(positives * NEGATIVES_PER_POSITIVE)))
+class Cut(NamedTuple):
+    """The classifier that decides on a note with no term, and the vectors of every example as it sees them."""
+
+    linear: Linear
+    vectors: sparse.csr_array
+    columns: np.ndarray
+    importance: np.ndarray
+    rows: np.ndarray  # those that it learned from
 
 
-def train(
-    data: TrainingSet, terms: Sequence[str], recall: float, progress: Progress = silent
-) -> dict[str, ScreeningModel]:
-    """One model for each classifier, with figures from folds that keep a patient's notes together."""
-    _check_size(data)
-    notes = [*data.positives, *data.negatives]
-    labels = np.arange(len(notes)) < len(data.positives)
-    matcher = PhraseMatcher(terms)
-    features = []
-    for done, note in enumerate(notes):
-        progress(0.5 * done / len(notes), "Reading the coded notes")
-        features.append(extract(note, matcher))
-    held_out = _out_of_fold_scores(features, labels, [note.patient_id for note in notes], progress)
-
-    vocabulary = build_vocabulary(features)
-    vectors = vectorise(features, vocabulary)
-    spotted = np.array([ANY_TERM in found for found in features])
-    weight = data.all_negatives / len(data.negatives)
-    models = {}
-    for name, fit in CLASSIFIERS.items():
-        scores = held_out[name]
-        # A case with a term is caught at any threshold. A note that the classifier calls a case always passes.
-        threshold = min(0.0, binary.threshold_for_recall(np.where(spotted, np.inf, scores)[labels], recall))
-        figures: dict[str, Any] = {
-            "target_recall": recall,
-            "positives": len(data.positives),
-            "negatives": len(data.negatives),
-            "all_negatives": data.all_negatives,
-            "features": dict(Counter(feature.partition(":")[0] for feature in vocabulary)),
-            "flags": binary.figures((scores >= threshold) | spotted, labels, weight),
-            "default_cut": binary.figures(scores > 0, labels, weight),
-            "term_spotter": binary.figures(spotted, labels, weight),
-        }
-        models[name] = ScreeningModel(name, list(terms), vocabulary, fit(vectors, labels), threshold, figures)
-    return models
+def fit_cut(examples: Examples, classifier: str, rows: np.ndarray) -> Cut:
+    """The recall-first cut never sees a term, so every case teaches it what a case with no term looks like."""
+    is_ours = classifier == RECALL_FIRST
+    rows = rows if is_ours else rows & examples.in_paper_draw
+    seen = (examples.whole if is_ours else examples.paper)[rows]
+    in_notes = np.bincount(seen.indices, minlength=seen.shape[1])
+    # The paper drops features that are seen fewer than two times.
+    columns = np.flatnonzero(((in_notes if is_ours else seen.sum(axis=0)) >= 2) & ~examples.is_stop_word)
+    if not len(columns):
+        raise InputError("The labelled notes have no words in common to learn from.")
+    importance = np.log((1 + rows.sum()) / (1 + in_notes[columns])) + 1 if is_ours else np.ones(len(columns))
+    vectors = weighted((examples.termless if is_ours else examples.paper)[:, columns], importance)
+    learn = classifiers.logistic_with_naive_bayes if is_ours else _PAPERS[_CUT_AND_RANK[classifier][0]]
+    return Cut(learn(vectors[rows], examples.labels[rows]), vectors, columns, importance, rows)
 
 
-def _check_size(data: TrainingSet) -> None:
-    cases, others = ({note.patient_id for note in notes} for notes in (data.positives, data.negatives))
-    if min(len(cases), len(others)) < FOLDS:
-        raise InputError(
-            f"Training needs at least {FOLDS} patients who are cases and {FOLDS} who are not. "
-            f"Cases: {len(cases)} patients. Not cases: {data.all_negatives} notes."
-        )
+def fit(examples: Examples, classifier: str) -> ScreeningModel:
+    """At the classifier's own threshold, and with no claim about recall."""
+    cut = fit_cut(examples, classifier, np.ones_like(examples.labels))
+    if classifier == RECALL_FIRST:
+        rank = classifiers.logistic(weighted(examples.whole[:, cut.columns], cut.importance), examples.labels, 20.0)
+    else:
+        rank = _PAPERS[_CUT_AND_RANK[classifier][1]](cut.vectors[cut.rows], examples.labels[cut.rows])
+    vocabulary = [examples.features[column] for column in cut.columns]
+    labels = examples.labels[cut.rows]
+    return ScreeningModel(
+        examples.spotter,
+        classifier,
+        examples.lexicon.limited_to(set(map(without_context, vocabulary))),
+        vocabulary,
+        cut.importance,
+        with_mapped_words=classifier == RECALL_FIRST,
+        cut=cut.linear,
+        rank=rank,
+        term_weight=float(classifier == RECALL_FIRST),
+        threshold=0.0,
+        figures={
+            "positives": int(labels.sum()),
+            "negatives": int((~labels).sum()),
+            "features": dict(Counter(parts_of(feature)[1] for feature in vocabulary)),
+        },
+    )
 
 
-def _out_of_fold_scores(
-    features: Sequence[Counter[str]], labels: np.ndarray, patients: Sequence[str], progress: Progress
-) -> Mapping[str, np.ndarray]:
-    scores = {name: np.zeros(len(labels)) for name in CLASSIFIERS}
-    folds = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=0).split(labels, labels, patients)
-    for done, (training, held_out) in enumerate(folds):
-        progress(0.5 + 0.5 * done / FOLDS, f"Checking on held-out patients, part {done + 1} of {FOLDS}")
-        vocabulary = build_vocabulary(features[index] for index in training)
-        if not vocabulary:
-            raise InputError("The labelled notes have no words in common to learn from.")
-        vectors = vectorise(features, vocabulary)
-        for name, fit in CLASSIFIERS.items():
-            scores[name][held_out] = fit(vectors[training], labels[training]).score(vectors[held_out])
-    return scores
+def train(examples: Examples, classifier: str, recall: float) -> ScreeningModel:
+    """With a threshold for the target recall, and a curve of others to choose from."""
+    folds, labels, has_term = examples.folds(seed=0), examples.labels, examples.has_term
+    scores = np.zeros(len(labels))
+    for fold in range(FOLDS):
+        cut = fit_cut(examples, classifier, folds != fold)
+        scores[folds == fold] = cut.linear.score(cut.vectors[folds == fold])
+    weights = examples.weights(np.ones_like(labels))
+    # A case with a term is caught at any threshold. A note that outscores nearly all the others always passes.
+    ceiling = np.nextafter(np.quantile(scores[~labels], _ALWAYS_ABOVE, method="higher"), np.inf)
+    to_catch = np.minimum(np.where(has_term, np.inf, scores)[labels], ceiling)
+
+    def point(target: float) -> dict[str, Any]:
+        threshold = binary.threshold_for_recall(to_catch, target)
+        flagged = has_term | (scores >= threshold)
+        return {"target": target, "threshold": threshold, **binary.figures(flagged, labels, weights)}
+
+    model, chosen = fit(examples, classifier), point(recall)
+    figures = {
+        "target_recall": recall,
+        "positives_without_a_term": int((labels & ~has_term).sum()),
+        "flags": chosen,
+        "term_spotter": binary.figures(has_term, labels, weights),
+        "curve": [point(target) for target in sorted({recall, *TARGET_RECALLS})],
+    }
+    return replace(model, threshold=chosen["threshold"], figures=model.figures | figures)

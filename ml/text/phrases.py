@@ -1,11 +1,22 @@
 """Finding terms in text, whatever their case, endings and line breaks."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ahocorasick_rs import AhoCorasick
+from ahocorasick_rs import BytesAhoCorasick
 
-from ml.text.tokens import stem, stems, word_spans, words
+from ml.text.tokens import Tokens, stem, stems, words
+
+# Abbreviations that are also everyday words. As terms, they match only in capitals.
+_EVERYDAY = frozenset("AIDS ALL AM AN AS AT CAP HE IN IS IT MAT ME MEN OR PAD SO TEN TIPS US".split())  # noqa: SIM905
+
+
+class Hit(NamedTuple):
+    """Words `first` to `stop` spell the phrase of this number."""
+
+    first: int
+    stop: int
+    number: int
 
 
 class Mention(NamedTuple):
@@ -14,46 +25,74 @@ class Mention(NamedTuple):
     term: str
 
 
+class SequenceFinder:
+    """Finds runs of words among words. No word may hold a space."""
+
+    def __init__(self, phrases: Sequence[Sequence[str]]) -> None:
+        self._lengths = list(map(len, phrases))
+        self._automaton = BytesAhoCorasick(map(_padded, phrases)) if phrases else None
+
+    def find(self, forms: Sequence[str]) -> list[Hit]:
+        """Every hit, overlapping or not, in order and with the longest first."""
+        if self._automaton is None:
+            return []
+        haystack = _padded(forms)
+        found = self._automaton.find_matches_as_indexes(haystack, overlapping=True)
+        hits, first, counted_to = [], 0, 0
+        for position, _, number in sorted([(start, -end, number) for number, start, end in found]):
+            first += haystack.count(b" ", counted_to, position)
+            counted_to = position
+            hits.append(Hit(first, first + self._lengths[number], number))
+        return hits
+
+
 class PhraseMatcher:
     def __init__(self, terms: Iterable[str]) -> None:
         self.terms = [term for term in terms if words(term)]
-        self._automaton = AhoCorasick([_padded(stems(term)) for term in self.terms])
+        self._finder = SequenceFinder([stems(term) for term in self.terms])
+        self._abbreviations = [_abbreviations(term) for term in self.terms]
 
     def find(self, text: str) -> list[Mention]:
-        """The mentions in order. One that lies inside a longer one is left out."""
-        mentions: list[Mention] = []
-        for mention in self._every_mention(text):
-            if not (mentions and mention.end <= mentions[-1].end):
-                mentions.append(mention)
-        return mentions
+        tokens = Tokens(text)
+        return [Mention(*tokens.span(hit.first, hit.stop), self.terms[hit.number]) for hit in self.hits(tokens)]
+
+    def hits(self, tokens: Tokens) -> list[Hit]:
+        """In order. One that lies inside a longer one is left out."""
+        return outermost(self._every_hit(tokens))
 
     def terms_in(self, text: str) -> set[str]:
-        return {mention.term for mention in self._every_mention(text)}
+        return {self.terms[hit.number] for hit in self._every_hit(Tokens(text))}
 
-    def _every_mention(self, text: str) -> Iterator[Mention]:
-        if not self.terms:
-            return
-        haystack = _padded(stems(text))
-        hits = self._automaton.find_matches_as_indexes(haystack, overlapping=True)
-        spans = word_spans(text) if hits else []
-        first = counted_to = 0
-        for index, position, _ in sorted(hits, key=lambda hit: (hit[1], -hit[2])):
-            first += haystack.count(" ", counted_to, position)
-            counted_to = position
-            term = self.terms[index]
-            start, end = spans[first].start, spans[first + len(words(term)) - 1].end
-            if _abbreviations_match(term, text[start:end]):
-                yield Mention(start, end, term)
+    def _every_hit(self, tokens: Tokens) -> list[Hit]:
+        return [
+            hit
+            for hit in self._finder.find(tokens.stems)
+            if not (wanted := self._abbreviations[hit.number])
+            or all(_is_written(word, tokens.words[hit.first + place]) for place, word in wanted)
+        ]
 
 
-def _padded(forms: list[str]) -> str:
-    return f" {' '.join(forms)} "
+def outermost(hits: Iterable[Hit]) -> list[Hit]:
+    kept, reached = [], 0
+    for hit in hits:
+        if hit.stop > reached:
+            kept.append(hit)
+            reached = hit.stop
+    return kept
 
 
-def _abbreviations_match(term: str, found: str) -> bool:
-    """A short word in capitals must appear whole, or "AIDS" would match "aid"."""
-    return all(
-        seen.upper() == wanted
-        for wanted, seen in zip(words(term), words(found), strict=True)
-        if wanted.isupper() and len(wanted) <= 5 and stem(wanted) != wanted.lower()
-    )
+def _padded(forms: Sequence[str]) -> bytes:
+    return f" {' '.join(forms)} ".encode()
+
+
+def _abbreviations(term: str) -> list[tuple[int, str]]:
+    """The short words in capitals that a stem cannot tell from another word, as "AIDS" from "aid"."""
+    return [
+        (place, word)
+        for place, word in enumerate(words(term))
+        if word.isupper() and len(word) <= 5 and (word in _EVERYDAY or stem(word) != word.lower())
+    ]
+
+
+def _is_written(abbreviation: str, seen: str) -> bool:
+    return abbreviation == (seen if abbreviation in _EVERYDAY else seen.upper())

@@ -3,13 +3,16 @@
 import re
 import threading
 import unicodedata
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import Stemmer
 
 _WORD = re.compile(r"[^\W_]+(?:[\u0300-\u036f]+[^\W_]*)*")
+_ASCII_GAPS = bytes(code if chr(code).isalnum() else ord(" ") for code in range(256))
 _BRITISH_VOWELS = re.compile(r"[ao]e(?=[a-z]{2}|a$)|[æœ]")
+_PLURAL = re.compile(r"(?<=\w{3})ies$|(?<=\w{3}[^isu])s$")
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemmer_lock = threading.Lock()
 
@@ -19,21 +22,62 @@ class Span(NamedTuple):
     end: int
 
 
+class Tokens:
+    """A text split once, for all that reads it. A stretch of words runs from `first` to `stop`, which is excluded."""
+
+    def __init__(self, text: str, split: list[str] | None = None) -> None:
+        self.text, self.words = text, words(text) if split is None else split
+        self.stems = list(map(stem, self.words))
+
+    def span(self, first: int, stop: int) -> Span:
+        return Span(self._spans[first].start, self._spans[stop - 1].end)
+
+    @cached_property
+    def _spans(self) -> list[Span]:
+        return word_spans(self.text)
+
+
 def word_spans(text: str) -> list[Span]:
     return [Span(*match.span()) for match in _WORD.finditer(text)]
 
 
 def words(text: str) -> list[str]:
-    return _WORD.findall(text)
+    # The same words either way, but the first is several times as fast.
+    return text.encode().translate(_ASCII_GAPS).decode().split() if text.isascii() else _WORD.findall(text)
 
 
 def stems(text: str) -> list[str]:
     return list(map(stem, words(text)))
 
 
-@lru_cache(maxsize=200_000)
+class _Memo(dict[str, str]):
+    def __init__(self, function: Callable[[str], str]) -> None:
+        self._function = function
+
+    def __missing__(self, word: str) -> str:
+        if len(self) > 200_000:
+            self.clear()
+        self[word] = result = self._function(word)
+        return result
+
+
+def _remembered(function: Callable[[str], str]) -> Callable[[str], str]:
+    """For what runs on every word of every note, where `lru_cache` would take a fifth of the time of screening."""
+    return _Memo(function).__getitem__
+
+
+@_remembered
 def stem(word: str) -> str:
     """One form for a word's variants in case, accents, ending and British spelling. Digits are kept."""
-    plain = "".join(c for c in unicodedata.normalize("NFKD", word.lower()) if c.isalnum())
     with _stemmer_lock:
-        return _stemmer.stemWord(_BRITISH_VOWELS.sub("e", plain)) or word
+        return _stemmer.stemWord(_respelled(word)) or word
+
+
+@_remembered
+def singular(word: str) -> str:
+    """Like a stem, but only a plural ending goes, so "sterile" is not "sterility". A short word stays whole."""
+    return _PLURAL.sub(lambda ending: "y" * (ending[0] == "ies"), _respelled(word)) or word
+
+
+def _respelled(word: str) -> str:
+    return _BRITISH_VOWELS.sub("e", "".join(c for c in unicodedata.normalize("NFKD", word.lower()) if c.isalnum()))

@@ -34,9 +34,17 @@ def import_notes(lead, notes, codes):
 def find_cases(lead, nurse):
     tab(lead, "Studies")
     click(lead, "Case finding")
+    tab(lead, "Classifiers")
     click(lead, "Train the classifiers")
     see_result(lead)
     accessible(lead)
+    for link in ("Compare the classifiers", "Choose a target"):
+        tab(lead, "Classifiers")
+        click(lead, link)
+        accessible(lead)
+    lead.locator("circle").last.click()
+    expect(lead.get_by_label("100%")).to_be_checked()
+    click(lead, "Screen again at this target")
     nurse.reload()
     expect(nurse.locator(".work .count")).not_to_have_text("0")
     click(nurse, "Review flagged patients")
@@ -45,10 +53,11 @@ def find_cases(lead, nurse):
     # While the reason has focus, its letters decide nothing.
     nurse.get_by_label("Reason").press_sequentially("a rare one")
     nurse.keyboard.press("Escape")
+    nurse.get_by_label("Evidence").first.check()
     survive_a_lost_connection_and_sign_in(nurse)
     press(nurse, "a", "Saved: Case")
     lead.reload()
-    expect(lead.locator(".figures div", has_text="Cases confirmed").locator("dd")).to_have_text("1")
+    expect(lead.locator(".flow")).to_contain_text("1 Cases confirmed")
 
 
 def survive_a_lost_connection_and_sign_in(nurse):

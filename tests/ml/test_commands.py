@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from ml.__main__ import main
+from ml.text.rules import NAMES
 from tests.support import ROOT, write_rows
 from webapp.portal.demo.notes import invent_visits
 from webapp.portal.demo.project import write_files
@@ -33,6 +34,28 @@ def test_read_prints_the_good_rows_and_reports_the_bad(tmp_path):
     )
     assert [json.loads(line)["note_id"] for line in done.stdout.splitlines()] == ["a", "c"]
     assert (done.returncode, done.stderr) == (1, "n.csv, row 3: the note has no text.\n")
+
+
+def test_spot(run, tmp_path):
+    texts = ["😀 CHF", "a\r\nb\r\nCHF", "FAMILY HISTORY: Mother had CHF.", "Nil AF.", "Well."]
+    notes = write_rows(tmp_path / "n.jsonl", [{"note_id": n, "text": text} for n, text in enumerate(texts)])
+    first, second, third, *rest = (row["mentions"] for row in lines(run("spot", notes)))
+    plain = {"text": "CHF", "term": "CHF", "section": None} | dict.fromkeys(NAMES, False)
+    assert first == [plain | {"start": 2, "end": 5}] and second == [plain | {"start": 6, "end": 9}]
+    assert third == [plain | {"start": 27, "end": 30, "family": True, "section": "family history"}]
+    assert rest == [[], []]
+    (tmp_path / "terms.txt").write_text("AF")
+    (tmp_path / "rules.txt").write_text("[Negated: Before]\r\nNil", encoding="utf-16")
+    options = "--terms", tmp_path / "terms.txt", "--rules", tmp_path / "rules.txt"
+    assert lines(run("spot", notes, *options))[3]["mentions"][0]["negated"]
+    (tmp_path / "rules.txt").write_text("\n[denied]")
+    assert run("spot", notes, *options, status=1).err.startswith("rules.txt: Line 2: [denied] is not a kind of rule")
+
+
+def test_recall_bound(run):
+    counts = "recall-bound", "--found", 400, "--unflagged", 9000, "--sampled", 1500, "--cases"
+    assert json.loads(run(*counts, 1).out)["lower_bound"] == pytest.approx(0.938967, abs=1e-6)
+    assert "Check the counts" in run(*counts, 1501, status=1).err
 
 
 def test_screen(run, tmp_path):

@@ -17,7 +17,7 @@ WHO_MAY = {
     "jobs": {"list": OVERSEERS, "job": OVERSEERS, "cancel": {"lead"}},
     "notes": {"list": OVERSEERS, "note": OVERSEERS, "import_report": OVERSEERS, "import": {"lead"}, "export": {"lead"}},
     "registry": {"list": OVERSEERS, "copy": {"lead"}},
-    "studies": {"list": OVERSEERS, "study": OVERSEERS, "new": {"lead"}, "edit": {"lead"}},
+    "studies": {"list": OVERSEERS, "study": OVERSEERS, "new": {"lead"}, "edit": {"lead"}, "reading": {"lead"}},
     "gold": {
         **dict.fromkeys(["rounds", "round", "round_notes", "gold_set", "gold_set_notes"], OVERSEERS),
         **{name: {"lead"} for name in ["new_round", "import", "replace", "close", "adjudicator", "freeze"]},
@@ -26,12 +26,15 @@ WHO_MAY = {
         **{name: {"physician"} for name in ["next", "seat", "rate", "put_off", "mark", "undo", "rule"]},
     },
     "screening": {
-        "overview": OVERSEERS,
-        "use_model": {"lead"},
-        "next": {"abstractor"},
-        "candidate": {"abstractor", *OVERSEERS},
-        "decide": {"abstractor"},
+        **dict.fromkeys(["overview", "classifiers", "model", "report", "mistakes", "mistake"], OVERSEERS),
+        **dict.fromkeys(["audits", "audit"], OVERSEERS),
+        **{name: {"lead"} for name in ["start", "settings", "retire_field", "export_log", "export_cohort"]},
+        **{name: {"lead"} for name in ["import_labels", "use_model", "close_audit"]},
+        **{name: {"abstractor"} for name in ["next", "decide", "audit_next", "audit_read"]},
+        **{name: {"abstractor", *OVERSEERS} for name in ["candidate", "recruitment", "audit_seat"]},
+        "recruit": {"abstractor", "lead"},
     },
+    "review": {name: {"physician"} for name in ["next_question", "question", "answer"]},
     "coding": {
         "overview": OVERSEERS,
         "use_model": {"lead"},
@@ -61,14 +64,14 @@ def test_each_page_opens_to_its_roles_alone(project, member, browser_of):
         )
 
 
-@pytest.mark.parametrize("page", ["coding/", "studies/{study}/screening/"])
+@pytest.mark.parametrize("page", ["coding/", "studies/{study}/classifiers/"])
 def test_a_viewer_cannot_start_training(project, study, invented, member, browser_of, page):
     url = f"/projects/{project.pk}/{page.format(study=study.pk)}"
-    assert browser_of(member("viewer")).post(url, {"minutes": 1, "recall": 98}).status_code == 403
+    assert browser_of(member("viewer")).post(url, {"minutes": 1, "source": "codes"}).status_code == 403
 
 
 def test_only_the_administrator_opens_administration(project, lead, browser_of):
-    for url in ("/administration/", f"/administration/{project.pk}/lead/"):
+    for url in ("/administration/", "/administration/terminology/", f"/administration/{project.pk}/lead/"):
         assert browser_of(lead).get(url).status_code == 403
 
 

@@ -82,6 +82,15 @@ def set_password(person: User, password: str) -> None:
     record("password.set", person, None, person)
 
 
+@transaction.atomic
+def set_email(person: User, email: str) -> None:
+    if person.is_demo:
+        raise InputError("A demo account gets no email.")
+    person.email = email
+    person.save(update_fields=["email"])
+    record("email.set", person, None, person)
+
+
 def _find_or_create(user: User | None, project: Project, username: str, name: str) -> User:
     person = User.objects.filter(username=username.lower()).first()
     if person is None:

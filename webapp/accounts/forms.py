@@ -67,6 +67,12 @@ class SetupForm(PersonForm):
         return self.cleaned_data["again"]
 
 
+class EmailForm(forms.Form):
+    email = forms.EmailField(
+        label="Your email address", required=False, max_length=254, help_text="Clear it to get no email."
+    )
+
+
 class ChoosePasswordForm(auth_forms.SetPasswordForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

@@ -12,6 +12,7 @@ class UserManager(BaseUserManager["User"]):
 class User(AbstractBaseUser):
     username = models.CharField(max_length=150, unique=True, validators=[UnicodeUsernameValidator()])
     name = models.CharField(max_length=150, blank=True)
+    email = models.EmailField(blank=True)  # given only by someone who wants to be told of waiting work
     is_active = models.BooleanField(default=True)
     is_administrator = models.BooleanField(default=False)
     is_demo = models.BooleanField(default=False)

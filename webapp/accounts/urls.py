@@ -11,6 +11,7 @@ urlpatterns = [
     path("setup/<token>/", sign_in.setup, name="setup"),
     path("password/", sign_in.ChangePassword.as_view(), name="change_password"),
     path("password/<uidb64>/<token>/", sign_in.ChoosePassword.as_view(), name="choose_password"),
+    path("email/", people.email, name="email"),
     path("people/<int:user_id>/link/", people.password_link, name="password_link"),
     path("administration/", people.administration, name="administration"),
     path("administration/<int:project_id>/lead/", people.name_lead, name="name_lead"),

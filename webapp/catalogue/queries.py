@@ -1,10 +1,10 @@
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Length
 
-from ml.terminology import concepts
-from ml.terminology.codes import Code
+from ml.terminology import concepts, icd10cm
+from ml.terminology.codes import MESH, Code
 from ml.text.tokens import stem, words
 from webapp.catalogue.models import Concept
 
@@ -13,13 +13,20 @@ _OLDEST_FIRST = ("release__valid_from", "release_id")
 
 
 def terminology() -> concepts.Terminology:
+    return concepts.Terminology(_read(Concept.objects.all()))
+
+
+def added_concepts() -> list[concepts.Concept]:
+    """Those of the releases that the site has added to the installed one."""
+    return list(_read(Concept.objects.exclude(release__name=icd10cm.INSTALLED_NAME)))
+
+
+def _read(rows: QuerySet[Concept]) -> Iterator[concepts.Concept]:
     columns = ("release__system", "code", "title", "parent", "category", "synonyms")
-    return concepts.Terminology(
-        concepts.Concept(system, code, title, parent, category, tuple(synonyms.splitlines()))
-        for system, code, title, parent, category, synonyms in Concept.objects.order_by(*_OLDEST_FIRST)
-        .values_list(*columns)
-        .iterator()
-    )
+    for system, code, title, parent, category, synonyms in (
+        rows.order_by(*_OLDEST_FIRST).values_list(*columns).iterator()
+    ):
+        yield concepts.Concept(system, code, title, parent, category, tuple(synonyms.splitlines()))
 
 
 def search(query: str, limit: int = 100) -> list[Concept]:
@@ -32,7 +39,9 @@ def search(query: str, limit: int = 100) -> list[Concept]:
         # The database narrows the rows cheaply, before the slower pattern looks at them.
         patterns = [(f"{column}__iregex", _as_word(start)) for start in starts]
         named |= Q(*[(f"{column}__icontains", start) for start in starts], *patterns)
-    found = Concept.objects.filter(named | Q(code__istartswith=query.strip())).exclude(category="")
+    found = Concept.objects.filter(named | Q(code__istartswith=query.strip())).exclude(
+        Q(category="") | Q(release__system=MESH)
+    )
     return list(found.order_by(Length("code"), "code")[:limit])
 
 

@@ -50,12 +50,12 @@ class Run:
         self._update(cursor=cursor, share_done=share, message=message, attempts=1)
         self.job.cursor = cursor
 
-    def save_chunk(self, place: str, last_id: int, size: int, rows: QuerySet[Any], unit: str) -> None:
-        """For work that goes through `rows` by id. `place` names the pass that has reached `last_id`."""
+    def save_chunk(self, place: str, last_id: int, size: int, left: QuerySet[Any], unit: str) -> None:
+        """For work that goes through rows by id. The pass that `place` names has reached `last_id`, and has `left`."""
         cursor = self.job.cursor
         done = cursor.get("done", 0) + size
         # Counting what is left is slow, so it is done only when the last count has run out.
-        total = cursor["total"] if cursor.get("total", 0) > done else done + rows.filter(pk__gt=last_id).count()
+        total = cursor["total"] if cursor.get("total", 0) > done else done + left.count()
         moved = {**cursor, place: last_id, "done": done, "total": total}
         self.save(moved, done / max(total, 1), f"{done:,} of {total:,} {unit}")
 

@@ -1,21 +1,7 @@
-from typing import Any
-
 from django import forms
 
 from ml.corpus.codes import MAX_CODE_LENGTH
-from ml.corpus.files import MAX_FILE_BYTES
-
-
-def table_field(
-    label: str, help_text: str, *, required: bool = False, max_bytes: int = MAX_FILE_BYTES
-) -> forms.FileField:
-    def small_enough(file: Any) -> None:
-        if file.size > max_bytes:
-            raise forms.ValidationError(f"The limit is {max_bytes // 10**6} MB. Split the file.")
-
-    return forms.FileField(
-        label=label, help_text=help_text, required=required, validators=[small_enough], max_length=200
-    )
+from webapp.forms import table_field
 
 
 class ImportForm(forms.Form):

@@ -1,8 +1,9 @@
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from django.db.models import QuerySet
 
+from ml.corpus.notes import NoteRecord
 from ml.terminology.codes import Code
 from ml.terminology.patterns import CodePatterns
 from webapp.notes.models import AssignedCode, Note, NoteQuerySet
@@ -45,6 +46,14 @@ def _notes_with(project_id: int, codes: Iterable[Code]) -> QuerySet[Note]:
     for system, own in by_system.items():
         hits |= AssignedCode.objects.filter(system=system, code__in=own)
     return Note.objects.current(project_id).filter(encounter__in=hits.values("encounter"))
+
+
+def records(ids: Sequence[int]) -> list[NoteRecord]:
+    """In the order given."""
+    found: dict[int, NoteRecord] = {}
+    for first in range(0, len(ids), _CHUNK):
+        found |= {n.pk: n.as_record() for n in Note.objects.with_people().filter(pk__in=ids[first : first + _CHUNK])}
+    return [found[pk] for pk in ids]
 
 
 def in_chunks(notes: QuerySet[Note]) -> Iterator[list[Note]]:

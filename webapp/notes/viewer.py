@@ -18,6 +18,7 @@ class Highlight(NamedTuple):
     start: int
     end: int
     key: str = "term"  # tells the page what the words are evidence for
+    label: str = ""  # such as "negated", shown after the words
 
 
 class OpenNote(NamedTuple):
@@ -38,7 +39,10 @@ def term_highlights(note: Note, terms: Sequence[str]) -> list[Highlight]:
 def highlighted(text: str, highlights: Iterable[Highlight]) -> SafeString:
     """Highlights may overlap. Each stretch is marked with the keys of all that cover it."""
     changes: dict[int, Counter[str]] = defaultdict(Counter)
+    labels = {}
     for highlight in highlights:
+        if highlight.label:
+            labels[highlight.end] = highlight.label
         changes[highlight.start][highlight.key] += 1
         changes[highlight.end][highlight.key] -= 1
     covering: Counter[str] = Counter()
@@ -47,5 +51,8 @@ def highlighted(text: str, highlights: Iterable[Highlight]) -> SafeString:
         covering += changes[start]
         # A browser would fold a bare carriage return into the next line feed, and shift the offsets.
         piece = mark_safe(escape(text[start:end]).replace("\r", "&#13;"))
-        pieces.append(format_html('<mark data-for="{}">{}</mark>', " ".join(covering), piece) if covering else piece)
+        # The stylesheet writes the label, as text in the page would shift the offsets too.
+        label = format_html(' data-label="{}"', labels[end]) if end in labels else ""
+        marked = format_html('<mark data-for="{}"{}>{}</mark>', " ".join(covering), label, piece) if covering else piece
+        pieces.append(marked)
     return mark_safe("".join(pieces))

@@ -1,9 +1,12 @@
 """How figures are written on every page."""
 
+import math
 from collections.abc import Mapping
+from datetime import datetime, timedelta
 from typing import Any
 
 from django import template
+from django.utils import timezone
 
 from ml.evaluation.intervals import wilson
 
@@ -40,6 +43,41 @@ def estimate(figure: Mapping[str, Any], as_percent: bool = False) -> str:
     if as_percent:
         return percent(value) + (f" ({interval[0] * 100:.0f}–{interval[1]:.0%})" if interval else "")
     return f"{value:.2f}" + (f" ({interval[0]:.2f} to {interval[1]:.2f})" if interval else "")
+
+
+@register.filter
+def percent_down(share: float) -> str:
+    """For a lower bound, which rounding must not raise."""
+    return f"{math.floor(round(share * 1000, 9)) / 10:g}%"
+
+
+@register.filter
+def points(share: float | None) -> str:
+    return "–" if share is None else f"{100 * share:.1f}"
+
+
+@register.filter
+def p_value(chance: float | None) -> str:
+    return "–" if chance is None else "<0.001" if chance < 0.001 else f"{chance:.3f}"
+
+
+@register.filter
+def is_overdue(since: datetime, deadline: timedelta) -> bool:
+    return timezone.now() - since > deadline
+
+
+@register.filter
+def waited(since: datetime, deadline: timedelta) -> str:
+    """A wait against its deadline: "3 h of 24 h"."""
+    age = timezone.now() - since
+    if age > deadline:
+        return f"Overdue by {_duration(age - deadline)}"
+    return f"{_duration(age)} of {deadline // timedelta(hours=1)} h"
+
+
+def _duration(time: timedelta) -> str:
+    minutes = int(time.total_seconds() // 60)
+    return f"{minutes} min" if minutes < 60 else f"{minutes // 60} h" if minutes < 48 * 60 else f"{time.days} days"
 
 
 @register.filter

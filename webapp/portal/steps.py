@@ -42,11 +42,16 @@ def steps(project: Project) -> list[Step]:
             page("accounts:people"),
             project.memberships.exclude(role=Role.LEAD).exists(),
         ),
-        Step("Start a study", "A condition, with its terms and codes.", page("studies:list"), bool(studies)),
         Step(
-            "Screen the notes",
-            "Gives abstractors the flagged patients to review.",
-            study_page("screening:overview"),
+            "Start a study",
+            "Its terms give abstractors patients to review at once.",
+            page("studies:list"),
+            bool(studies),
+        ),
+        Step(
+            "Train the classifiers",
+            "Finds the cases that use none of the terms.",
+            study_page("screening:classifiers"),
             any(map(activation_of, studies)),
         ),
         Step(

@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse
@@ -13,9 +14,15 @@ from webapp.jobs.models import Job
 from webapp.notes.models import Note, Patient
 from webapp.notes.queries import coded_notes
 from webapp.portal.steps import steps
+from webapp.review import queries as questions
 from webapp.review.work import Work
 
-_DESKS = {Role.PHYSICIAN: gold.waiting, Role.ABSTRACTOR: screening.waiting, Role.CODER: coding.waiting}
+_DESKS = [
+    (Role.PHYSICIAN, questions.waiting),
+    (Role.PHYSICIAN, gold.waiting),
+    (Role.ABSTRACTOR, screening.waiting),
+    (Role.CODER, coding.waiting),
+]
 
 
 def home(request: Request) -> HttpResponse:
@@ -32,7 +39,8 @@ def home(request: Request) -> HttpResponse:
                 "busy": Job.objects.filter(project=project).under_way().exists(),
             }
         )
-    return render(request, "portal/home.html", {"cards": cards, "busy": any(card["busy"] for card in cards)})
+    context = {"cards": cards, "busy": any(card["busy"] for card in cards), "sends_email": settings.SENDS_EMAIL}
+    return render(request, "portal/home.html", context)
 
 
 @project_view(*OVERSEERS)
@@ -59,4 +67,4 @@ def health(request: HttpRequest) -> HttpResponse:
 
 
 def _work(user: User, project: Project, roles: set[str]) -> list[Work]:
-    return [work for role, waiting in _DESKS.items() if role in roles for work in waiting(user, project)]
+    return [work for role, waiting in _DESKS if role in roles for work in waiting(user, project)]

@@ -1,6 +1,7 @@
 from django.db import models
 
-from webapp.accounts.models import User
+from webapp.accounts.models import Project, User
+from webapp.notes.models import Note, Patient
 
 
 class Claimable(models.Model):
@@ -11,3 +12,28 @@ class Claimable(models.Model):
 
     class Meta:
         abstract = True
+
+
+class Question(Claimable):
+    """For any of the project's physicians. The desk that asked it looks here for the answer."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    patient = models.ForeignKey(Patient, models.CASCADE, related_name="+")
+    topic = models.CharField(max_length=150)
+    text = models.TextField()
+    notes = models.ManyToManyField(Note, related_name="+")
+    highlights = models.JSONField(default=dict)  # by the id of each note
+    asked_by = models.ForeignKey(User, models.PROTECT, related_name="+")
+    asked_at = models.DateTimeField(auto_now_add=True)
+    withdrawn_at = models.DateTimeField(null=True)
+    answer = models.TextField(blank=True)
+    answered_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    answered_at = models.DateTimeField(null=True)
+
+
+class Notice(models.Model):
+    """This person has been sent an email that work is waiting, and has not acted since."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="+")
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)

@@ -1,10 +1,6 @@
 """Where the lead starts and runs a round."""
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
 from django.contrib import messages
-from django.core.files.storage import FileSystemStorage
 from django.db.models import Count, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -17,7 +13,7 @@ from ml.evaluation.sampling import Design
 from webapp.accounts.access import Request, project_view
 from webapp.accounts.models import Project, Role
 from webapp.accounts.permissions import OVERSEERS, people_with
-from webapp.forms import refusals_on, submitted
+from webapp.forms import on_disk, refusals_on, submitted
 
 
 def round_of(project: Project, round_id: int) -> Round:
@@ -60,9 +56,7 @@ def import_ratings(request: Request, project: Project, study_id: int) -> HttpRes
     study = get_object_or_404(Study, project=project, pk=study_id)
     form = submitted(forms.ImportForm, request)
     if form.is_valid():
-        with refusals_on(form), TemporaryDirectory() as folder:
-            upload = form.cleaned_data["file"]
-            path = Path(folder, FileSystemStorage(folder).save(upload.name, upload))
+        with refusals_on(form), on_disk(form.cleaned_data["file"]) as path:
             return redirect(importing.import_ratings(request.user, study, path, form.cleaned_data["raters_per_note"]))
     return render(request, "gold/import.html", {"study": study, "form": form})
 

@@ -19,7 +19,10 @@ class Migration(migrations.Migration):
                 ("condition", models.CharField(max_length=150)),
                 ("terms", models.JSONField()),
                 ("codes", models.JSONField()),
-                ("terms_revision", models.PositiveIntegerField(default=1)),
+                ("rules", models.TextField(blank=True)),
+                ("sections_left_out", models.JSONField(default=list)),
+                ("hide_negated", models.BooleanField(default=False)),
+                ("revision", models.PositiveIntegerField(default=1)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 (
                     "project",

@@ -1,18 +1,18 @@
 """The rater here holds every role, and so can reach every page."""
 
+from pathlib import Path
+
 import pytest
 from django.urls import reverse
 
 from annotation.gold.actions import adjudication, gold_sets, rating, rounds
-from annotation.screening import actions as screening
 from annotation.screening.models import Candidate
 from coding import actions as coding
 from coding.models import Chart
 from ml.errors import InputError
-from tests.support import run_jobs
 from webapp.accounts.models import Role
 from webapp.notes.models import Note
-from webapp.registry.models import ModelVersion
+from webapp.registry import actions as registry
 
 SECRET = "A’s own comment"
 
@@ -77,10 +77,9 @@ def test_a_note_stays_blind_when_its_ids_are_corrected(round, b, lead, member, a
 
 
 def test_flags_and_suggestions_are_hidden(add_notes, round, b, lead, study, project, browser_of):
-    screening.start_training(lead, study, 0.98)
-    run_jobs()
     note = add_notes([{"patient_id": "note:n7", "text": "An uncoded visit"}]).notes.get()
-    coding.store_suggestions(ModelVersion.objects.first(), [note], [])
+    details = {"kind": "coding", "name": "Any", "trained_on": "", "settings": {}, "figures": {}}
+    coding.store_suggestions(registry.register(lead, project, Path("unused"), **details), [note], [])
     client = browser_of(b)
     items = [
         reverse("screening:candidate", args=[project.pk, study.pk, Candidate.objects.first().pk]),

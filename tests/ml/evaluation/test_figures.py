@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 from ml.evaluation import binary, multilabel
 from ml.evaluation.intervals import wilson
+from ml.evaluation.significance import paired_tests
 
 
 def test_wilson_interval():
@@ -10,10 +12,13 @@ def test_wilson_interval():
 
 
 def test_drawn_negatives_are_weighted_back():
-    figures = binary.figures(np.array([1, 0, 1, 0, 0, 0], bool), np.array([1, 1, 0, 0, 0, 0], bool), 10)
+    labels = np.array([1, 1, 0, 0, 0, 0], bool)
+    figures = binary.figures(np.array([1, 0, 1, 0, 0, 0], bool), labels, np.where(labels, 1, 10))
     assert figures == pytest.approx(
         {
             "found": 1,
+            "missed": 1,
+            "false_alarms": 1,
             "recall": 0.5,
             "precision": 1 / 11,
             "specificity": 0.75,
@@ -23,10 +28,34 @@ def test_drawn_negatives_are_weighted_back():
     )
 
 
+def test_a_stratified_sample_gives_the_known_weighted_figures():
+    cells = [(57.365947, 28, 1, 3), (85.714286, 5, 2, 2), (171.428571, 6, 1, 9), (4650, 0, 0, 1)]
+    kinds = [(True, True), (False, True), (True, False)]
+    rows = [
+        (*kind, weight) for weight, *counts in cells for kind, n in zip(kinds, counts, strict=True) for _ in range(n)
+    ]
+    flagged, labels, weights = map(np.array, zip(*rows, strict=True))
+    raw, weighted = binary.figures(flagged, labels), binary.figures(flagged, labels, weights)
+    found = [raw["recall"], weighted["recall"], raw["precision"], weighted["precision"]]
+    assert found == pytest.approx([0.906977, 0.884449, 0.722222, 0.319111], abs=1e-6)
+
+
+def test_a_sample_with_no_case_has_no_recall():
+    assert binary.figures(np.array([True]), np.array([False]))["recall"] is None
+
+
+def test_the_t_test_is_scipys_and_its_correction_is_less_sure():
+    differences = [0.04, 0.01, 0.03, -0.01, 0.05, 0.02, 0.0, 0.03, 0.04, 0.01]
+    tests, plain = paired_tests(differences, 0.2), stats.ttest_1samp(differences, 0)
+    assert tests["p"] == pytest.approx(plain.pvalue)
+    assert tests["corrected_p"] == pytest.approx(2 * stats.t.sf(plain.statistic / (1 + 10 / 4) ** 0.5, 9))
+    assert paired_tests([0.1] * 10, 0.2) == {"p": None, "corrected_p": None}
+
+
 def test_the_threshold_reaches_the_target_recall_on_new_cases():
     rng = np.random.default_rng(0)
     reached = [1 - binary.threshold_for_recall(rng.random(120), 0.95) for _ in range(2000)]
-    assert 0.949 <= np.mean(reached) <= 0.96
+    assert 0.948 <= np.mean(reached) <= 0.952
 
 
 def test_with_few_cases_the_threshold_keeps_them_all():

@@ -8,52 +8,105 @@ from sklearn.naive_bayes import MultinomialNB
 
 from ml.corpus.notes import NoteRecord
 from ml.errors import InputError
-from ml.screening.classifiers import CLASSIFIERS
+from ml.screening import classifiers, comparison
 from ml.screening.conditions import HEART_FAILURE_TERMS
+from ml.screening.examples import Examples, draw
+from ml.screening.features import NoteFeatures, is_stop_word
+from ml.screening.lexicon import Lexicon, build_lexicon
 from ml.screening.model import ScreeningModel
-from ml.screening.training import TrainingSet, draw_negatives, train
+from ml.screening.settings import CLASSIFIER_TITLES
+from ml.screening.spotter import Spotter
+from ml.screening.training import train
 from webapp.portal.demo.notes import invent_visits
 
 VISITS = invent_visits(80)
 CASES = [note for visit in VISITS for note in visit.notes if visit.codes[0].startswith("I50")]
 OTHERS = [note for visit in VISITS for note in visit.notes if not any(c.startswith("I50") for c in visit.codes)]
+SPOTTER = Spotter(HEART_FAILURE_TERMS)
+TERMLESS = "Wakes gasping, on 3 pillows. Raised jugular venous pressure, crackles, pitting edema. Furosemide."
+BACK_PAIN = "Back pain after lifting boxes. The lumbar muscles are tender."
 
 
-def note(text):
-    return NoteRecord("n", "p", "e", text)
+def note(text, **fields):
+    return NoteRecord("n", "p", "e", text, **fields)
 
 
 @pytest.fixture(scope="module")
 def models():
-    return train(TrainingSet(CASES, OTHERS, len(OTHERS)), HEART_FAILURE_TERMS, 0.98)
+    examples = Examples(draw(CASES, OTHERS), SPOTTER, build_lexicon())
+    return {name: train(examples, name, 0.98) for name in CLASSIFIER_TITLES}
 
 
-@pytest.mark.parametrize("name", CLASSIFIERS)
-def test_a_case_with_none_of_the_terms_is_flagged(models, name):
-    case = note("Wakes gasping, on 3 pillows. Raised jugular venous pressure, crackles, pitting edema. Furosemide.")
-    other = note("Back pain after lifting boxes. The lumbar muscles are tender.")
-    assert [result.flagged for result in models[name].screen([case, other])] == [True, False]
+def test_the_papers_features():
+    text = "The cardiac failure is worsening. No hypertension.\nFAMILY HISTORY: CHF"
+    features = NoteFeatures(note(text, age=83, sex="F", service="Cardiology", died=False), SPOTTER, build_lexicon())
+    counts = features.counts(with_mapped_words=False)
+    assert {feature for feature in counts if not is_stop_word(feature) and "family" not in feature} == {
+        *["mesh:Heart Failure", "worsen"],
+        *["negated mesh:Hypertension", "negated category:I10 Essential (primary) hypertension"],
+        *["demographic:age 70 or over", "demographic:sex F", "demographic:service cardiology", "demographic:alive"],
+    }
+    assert counts["family term:chf"] == counts["family context:term in family history"] == 1
+    assert "cardiac" in features.counts(with_mapped_words=True)
+
+
+def test_a_section_that_is_left_out_gives_no_feature():
+    spotter = Spotter(["CHF"], sections_left_out=["review of systems"])
+    features = NoteFeatures(note("Tired.\nROS: CHF, dyspnea."), spotter, build_lexicon())
+    assert (list(features.counts(with_mapped_words=True)), features.has_term) == (["tire"], False)
+
+
+@pytest.mark.parametrize("name", CLASSIFIER_TITLES)
+def test_a_case_with_none_of_the_terms_is_flagged_and_says_why(models, name):
+    case, other = models[name].at_recall(1).screen([note(TERMLESS), note(BACK_PAIN)])
+    assert (case.flagged, other.flagged, other.reasons) == (True, False, [])
+    words = {TERMLESS[start:end].lower() for reason in case.reasons for start, end in reason["spans"]}
+    assert words & {"furosemide", "crackles", "pitting", "jugular", "edema", "pillows"}
+
+
+@pytest.mark.parametrize("name", [*CLASSIFIER_TITLES, "terms"])
+def test_a_negated_or_family_mention_ranks_lower_and_is_still_flagged(models, name):
+    texts = ["She has heart failure.", "She has no heart failure.", "Her mother has heart failure."]
+    affirmed, *others = models.get(name, ScreeningModel(SPOTTER)).screen(list(map(note, texts)))
+    assert all(other.flagged and other.score < affirmed.score for other in others)
+
+
+def test_the_tandem_cuts_as_naive_bayes_and_ranks_as_the_perceptron(models):
+    tandem, bayes, perceptron = (
+        models[name].screen(OTHERS + CASES) for name in ("tandem", "naive_bayes", "perceptron")
+    )
+    assert [r.flagged for r in tandem] == [r.flagged for r in bayes]
+    assert [r.score for r in tandem] == [r.score for r in perceptron] != [r.score for r in bayes]
+
+
+def test_a_higher_target_lowers_the_threshold():
+    examples = Examples(draw(CASES + OTHERS[:8], OTHERS[8:]), SPOTTER, Lexicon({}))
+    for model in (train(examples, name, 0.98) for name in CLASSIFIER_TITLES):
+        thresholds = [point["threshold"] for point in model.figures["curve"]]
+        assert thresholds == sorted(thresholds, reverse=True) and thresholds[0] > thresholds[-1]
+        assert model.at_recall(1).threshold == thresholds[-1]
 
 
 def test_a_term_flags_a_note_whatever_its_score_even_at_the_end_of_a_long_one(models):
-    strict = replace(models["naive_bayes"], threshold=1e9)
-    long = "Back pain. " * 20_000
-    notes = [note(long), note(long + "No CHF."), note(long + "HFpEF")]
-    assert [result.flagged for result in strict.screen(notes, ["HFpEF"])] == [False, True, True]
+    strict, long = replace(models["recall_first"], threshold=1e9), "Back pain. " * 20_000
+    notes = [note(long), note(long + "No CHF."), note(long + "HFpEF"), note("…")]
+    assert [result.flagged for result in strict.screen(notes, Spotter(["CHF", "HFpEF"]))] == [False, True, True, False]
 
 
-def test_a_saved_model_gives_the_same_scores(models, tmp_path):
-    models["perceptron"].save(tmp_path)
-    assert ScreeningModel.load(tmp_path).screen(OTHERS) == models["perceptron"].screen(OTHERS)
+@pytest.mark.parametrize("name", ["recall_first", "tandem"])
+def test_a_saved_model_gives_the_same_results_alone_or_in_a_batch(models, tmp_path, name):
+    models[name].save(tmp_path)
+    loaded = ScreeningModel.load(tmp_path)
+    assert [loaded.screen([each])[0] for each in CASES] == models[name].screen(CASES)
 
 
 def test_naive_bayes_as_weights_is_the_log_odds():
     vectors, labels = sparse.csr_array(np.random.default_rng(0).random((20, 6))), np.arange(20) < 7
     odds = np.diff(MultinomialNB(alpha=0.1).fit(vectors, labels).predict_log_proba(vectors))[:, 0]
-    assert CLASSIFIERS["naive_bayes"](vectors, labels).score(vectors) == pytest.approx(odds)
+    assert classifiers.naive_bayes(vectors, labels).score(vectors) == pytest.approx(odds)
 
 
-def test_a_patient_is_never_on_both_sides_of_a_fold():
+def test_a_patient_is_never_on_both_sides_of_a_split():
     """The labels are noise, and each patient has words of their own, so only a leak could score well."""
     rng = random.Random(0)
     notes = [
@@ -61,15 +114,21 @@ def test_a_patient_is_never_on_both_sides_of_a_fold():
         for p in range(60)
         for n in range(5)
     ]
-    for model in train(TrainingSet(notes[:150], notes[150:], 150), ["CHF"], 0.9).values():
-        assert model.figures["default_cut"]["accuracy"] < 0.7
+    examples = Examples(draw(notes[:150], notes[150:]), SPOTTER, Lexicon({}))
+    figures, wrong = comparison.on_random_splits(examples)
+    assert len(figures["splits"]) == 10 and len(wrong["perceptron"]) > 50
+    assert all(figures["summary"]["accuracy"][name]["mean"] < 0.65 for name in wrong)
+    assert train(examples, "recall_first", 0.9).figures["flags"]["specificity"] < 0.4
 
 
-def test_negatives_are_drawn_at_the_papers_ratio():
-    assert len(draw_negatives(range(1000), 50)) == 80
-    assert len(draw_negatives(range(30), 50)) == 30
+def test_the_papers_draw_is_weighted_back_to_the_true_prevalence():
+    notes = [NoteRecord(str(n), str(n), "e", "word") for n in range(1050)]
+    examples = Examples(draw(notes[:50], notes[50:], most_negatives=200), SPOTTER, Lexicon({}))
+    assert (len(examples.labels), examples.in_paper_draw.sum()) == (250, 50 + 80)
+    for rows in (examples.in_paper_draw, np.ones(250, bool)):
+        assert examples.weights(rows).sum() == pytest.approx(1050)
 
 
 def test_too_few_cases_is_explained():
     with pytest.raises(InputError, match="at least 5 patients"):
-        train(TrainingSet(CASES[:2], OTHERS, len(OTHERS)), ["CHF"], 0.98)
+        train(Examples(draw(CASES[:2], OTHERS), SPOTTER, Lexicon({})), "tandem", 0.98)

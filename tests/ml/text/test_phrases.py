@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from ml.screening.conditions import HEART_FAILURE_TERMS
 from ml.text.phrases import PhraseMatcher
-from ml.text.tokens import stems
+from ml.text.tokens import stems, word_spans, words
 
-MATCHER = PhraseMatcher([*HEART_FAILURE_TERMS, "AIDS", "type 2 diabetes"])
+MATCHER = PhraseMatcher([*HEART_FAILURE_TERMS, "AIDS", "ALL", "type 2 diabetes"])
 
 
 @pytest.mark.parametrize(
@@ -22,6 +22,7 @@ MATCHER = PhraseMatcher([*HEART_FAILURE_TERMS, "AIDS", "type 2 diabetes"])
         "[CHF] [CHF] [pulmonary œdema]",
         "Sweetheart failure; chfx.",
         "Uses a hearing aid. Has [AIDS].",
+        "The hearing aids are all fine. Has [ALL].",
         "Type 1 diabetes, not [type 2 diabetes].",
     ],
 )
@@ -34,6 +35,11 @@ def test_the_words_in_brackets_are_found(sentence):
 def test_offsets_hold_after_any_text(before):
     text = f"{before} . CHF"
     assert MATCHER.find(text)[-1] == (len(text) - 3, len(text), "CHF")
+
+
+@given(st.text() | st.text(st.characters(max_codepoint=127)))
+def test_the_words_and_their_offsets_agree(text):
+    assert words(text) == [text[start:end] for start, end in word_spans(text)]
 
 
 def test_stems_keep_digits():

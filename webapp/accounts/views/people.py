@@ -1,4 +1,4 @@
-"""The administrator's page of projects, and a lead's page of people."""
+"""The administrator's page of projects, a lead's page of people, and each person's email address."""
 
 from django.conf import settings
 from django.contrib import messages
@@ -13,6 +13,19 @@ from webapp.accounts.access import Request, project_view
 from webapp.accounts.models import Project, Role, User
 from webapp.accounts.permissions import may_issue_link, people_with, require_administrator, roles_of
 from webapp.forms import refusals_on, submitted
+
+
+def email(request: Request) -> HttpResponse:
+    form = submitted(forms.EmailForm, request, initial={"email": request.user.email})
+    if form.is_valid():
+        with refusals_on(form):
+            actions.set_email(request.user, form.cleaned_data["email"])
+            messages.success(
+                request,
+                "You will get an email when work is waiting." if request.user.email else "You will get no email.",
+            )
+            return redirect("portal:home")
+    return render(request, "accounts/email.html", {"form": form, "sends_email": settings.SENDS_EMAIL})
 
 
 def administration(request: Request) -> HttpResponse:

@@ -6,13 +6,12 @@ from pathlib import Path
 from django.db import transaction
 
 from annotation.gold.actions import rounds
-from annotation.screening import actions as screening
+from annotation.screening.actions import training
 from annotation.studies import actions as studies
 from annotation.studies.definitions import HEART_FAILURE
 from coding import actions as coding
 from ml.corpus.writing import json_lines
 from ml.evaluation.sampling import Design
-from ml.screening.settings import DEFAULT_RECALL
 from ml.terminology.codes import ICD10CM
 from webapp.accounts import actions as accounts
 from webapp.accounts.models import Project, Role
@@ -49,7 +48,7 @@ def create_demo() -> None:
         run_job(create_import(lead, project, [notes], codes, workspace=folder.name).job_id)
     study = studies.create(lead, project, HEART_FAILURE)
     rounds.start(lead, study, others[:3], Design(8, 8, 4), raters_per_note=3, seed=1)
-    screening.start_training(lead, study, DEFAULT_RECALL)
+    training.start_training(lead, study)
     coding.start_training(lead, project, minutes=1.5)
 
 

@@ -1,0 +1,140 @@
+import random
+import secrets
+from collections import Counter
+
+from django.db import transaction
+from django.db.models import Max
+from django.utils import timezone
+
+from annotation.screening import auditing, queries
+from annotation.screening.actions.deciding import supersede
+from annotation.screening.actions.findings import Details
+from annotation.screening.actions.screening import lock, refresh_candidates
+from annotation.screening.models import Audit, AuditFinding, AuditOutcome, AuditSeat, Candidate, Outcome
+from annotation.studies.models import Study
+from ml.errors import InputError
+from ml.evaluation import recall
+from webapp.accounts.models import Role, User
+from webapp.accounts.permissions import people_with, require
+from webapp.audit.actions import record
+from webapp.notes.models import Note
+from webapp.review import notices
+from webapp.review.claims import require_claim
+
+_BATCH = 500
+
+
+@transaction.atomic
+def start(user: User, study: Study, target: int, size: int, looks: int = 1) -> Audit:
+    """The seed is not the lead's to choose, as a chosen draw proves nothing."""
+    require(user, study.project_id, Role.LEAD)
+    lock(study)
+    audits, now = Audit.objects.filter(study=study), auditing.snapshot(study)
+    plan = auditing.next_plan(study, now)
+    if audits.filter(closed_at=None).exists():
+        raise InputError("An audit is under way. Close it first.")
+    if queries.unscreened(study).exists():
+        raise InputError("Some notes have yet to be screened. Start the audit once screening has ended.")
+    if not now.found:
+        raise InputError("No flagged patient has been confirmed as a case, so an audit could show nothing.")
+    if plan.is_spent:
+        raise InputError("The planned tries are used up. Change the terms or the model, and then audit again.")
+    if not 0 < size <= min(now.unflagged, auditing.MOST_PATIENTS):
+        raise InputError(f"The sample can have from 1 to {min(now.unflagged, auditing.MOST_PATIENTS):,} patients.")
+    looks = plan.looks or looks
+    if size < (least := auditing.needed(now, target, looks) or 0):
+        raise InputError(f"Showing {target}% takes at least {least:,} patients. Read more, or lower the target.")
+
+    audit = Audit.objects.create(
+        study=study,
+        number=audits.aggregate(last=Max("number", default=0))["last"] + 1,
+        target=target,
+        look=plan.look,
+        looks=looks,
+        seed=secrets.randbits(48),
+        size=size,
+        version=queries.version_in_use(study),
+        method=auditing.method_of(study),
+        created_by=user,
+        **{name: getattr(now, name) for name in ("notes", "flagged", "found", "undecided", "unflagged")},
+    )
+    drawn = random.Random(audit.seed).sample(now.unflagged_ids, size)
+    for first in range(0, size, _BATCH):
+        _seat(audit, drawn[first : first + _BATCH])
+    record("audit.start", user, study.project_id, audit)
+    notices.tell(study.project, people_with(Role.ABSTRACTOR, study.project_id))
+    return audit
+
+
+@transaction.atomic
+def read(user: User, seat: AuditSeat, outcome: str, details: Details) -> AuditFinding:
+    """Until the audit closes, a reader can change their own finding, and no one else can."""
+    study = seat.audit.study
+    require(user, study.project_id, Role.ABSTRACTOR)
+    lock(study)
+    require_claim(user, study.project_id, seat)
+    if Audit.objects.get(pk=seat.audit_id).closed_at:
+        raise InputError("This audit is closed.")
+    details.check(outcome, seat.notes.values_list("pk", flat=True))
+    finding = seat.finding
+    if finding is None or finding.outcome != outcome or not details.is_repeat_of(finding, user):
+        finding = seat.findings.create(outcome=AuditOutcome(outcome), **details.columns(user))
+        finding.evidence.set(details.evidence)
+        record("audit.read", user, study.project_id, finding)
+    seat.finding, seat.claimed_until = finding, None
+    seat.save()
+    notices.has_acted(user, study.project_id)
+    return finding
+
+
+@transaction.atomic
+def close(user: User, audit: Audit, *, with_unread: bool = False) -> None:
+    """The one look at the result. A patient who is unread, or in doubt, counts as a missed case."""
+    study = audit.study
+    require(user, study.project_id, Role.LEAD)
+    lock(study)
+    audit.refresh_from_db()
+    if audit.closed_at:
+        return
+    outcomes = Counter(audit.seats.values_list("finding__outcome", flat=True))
+    audit.cases, audit.in_doubt = outcomes[AuditOutcome.CASE], outcomes[AuditOutcome.IN_DOUBT]
+    audit.unread = audit.size - outcomes[AuditOutcome.NOT_A_CASE] - audit.cases - audit.in_doubt
+    if audit.unread and not with_unread:
+        raise InputError(
+            "Some patients are unread. To close the audit even so, tick the box that counts them as cases."
+        )
+    alpha = auditing.alpha_for(audit.looks)
+    audit.most_missed = recall.most_missed(audit.unflagged, audit.size, audit.counted_cases, alpha)
+    audit.closed_at = timezone.now()
+    audit.save()
+    for finding in AuditFinding.objects.filter(pk__in=audit.seats.values("finding")).exclude(
+        outcome=Outcome.NOT_A_CASE
+    ):
+        _follow_up(study, finding)
+    record("audit.close", user, study.project_id, audit)
+
+
+def _seat(audit: Audit, patient_ids: list[int]) -> None:
+    seats = AuditSeat.objects.bulk_create(AuditSeat(audit=audit, patient_id=patient) for patient in patient_ids)
+    seat_of, link = {seat.patient_id: seat.pk for seat in seats}, AuditSeat.notes.through
+    notes = Note.objects.filter(patient__in=patient_ids, is_current=True).values_list("patient", "pk")
+    link.objects.bulk_create(link(auditseat_id=seat_of[patient], note_id=note) for patient, note in notes)
+
+
+def _follow_up(study: Study, finding: AuditFinding) -> None:
+    """A case joins the cohort, and a patient in doubt goes to the abstractors' queue."""
+    seat = finding.seat
+    candidate, _ = Candidate.objects.get_or_create(study=study, patient_id=seat.patient_id)
+    if candidate.outcome == Outcome.CASE:
+        return
+    candidate.audit_seat = seat
+    if finding.outcome == AuditOutcome.CASE:
+        details = Details(finding.reason, finding.onset, values=finding.values)
+        decision = candidate.decisions.create(outcome=Outcome.CASE, **details.columns(finding.created_by))
+        decision.notes.set(seat.notes.all())
+        decision.evidence.set(finding.evidence.all())
+        supersede(candidate, decision)
+    else:
+        candidate.is_in_doubt = True
+        candidate.save()
+        refresh_candidates(study, [seat.patient_id])

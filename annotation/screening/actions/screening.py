@@ -1,0 +1,143 @@
+"""Choosing how a study is screened, and storing what screening finds."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from annotation.screening import queries
+from annotation.screening.models import Candidate, Decision, Field, FieldKind, Outcome, Result, model_use, setup_of
+from annotation.studies.models import Study
+from ml.errors import InputError
+from webapp.accounts.models import Role, User
+from webapp.accounts.permissions import people_with, require
+from webapp.audit.actions import record
+from webapp.jobs import actions as jobs
+from webapp.jobs.models import Job
+from webapp.notes.models import Note
+from webapp.registry import actions as registry
+from webapp.registry.models import Kind, ModelVersion
+from webapp.review import notices
+
+MAX_FIELDS = 10
+
+
+def lock(study: Study) -> None:
+    """Writers take turns at a study. This also brings `study` up to date."""
+    study.refresh_from_db(from_queryset=Study.objects.select_for_update(no_key=True))
+
+
+@transaction.atomic
+def screen_with(user: User | None, study: Study, version: ModelVersion, recall: float | None = None) -> Job:
+    """Screens every note with this model, and each new note as it arrives. `recall` is a target on its curve."""
+    lock(study)
+    registry.activate(user, study.project, version, Kind.SCREENING, model_use(study))
+    if targets := [point["target"] for point in version.figures.get("curve", [])]:
+        setup = setup_of(study)
+        setup.recall = version.figures["target_recall"] if recall is None else recall
+        if setup.recall not in targets:
+            raise InputError("Choose one of the targets on the chart.")
+        setup.save()
+    study.revision += 1
+    study.save(update_fields=["revision"])
+    return start_screening(user, study)
+
+
+def start_screening(user: User | None, study: Study) -> Job:
+    require(user, study.project_id, Role.LEAD)
+    return jobs.start_once(user, study.project, "screen", settings.JOBS_FOR_NEW_NOTES["screen"])
+
+
+@transaction.atomic
+def change_setup(user: User, study: Study, deadline_hours: int, is_paused: bool) -> None:
+    require(user, study.project_id, Role.LEAD)
+    lock(study)
+    setup = setup_of(study)
+    if setup.is_paused and not is_paused:
+        start_screening(user, study)
+    setup.deadline_hours, setup.is_paused = deadline_hours, is_paused
+    setup.save()
+    record("screening.set_up", user, study.project_id, study)
+
+
+@transaction.atomic
+def add_field(user: User, study: Study, label: str, kind: str, choices: Sequence[str] = ()) -> Field:
+    require(user, study.project_id, Role.LEAD)
+    lock(study)
+    if queries.fields(study).count() >= MAX_FIELDS:
+        raise InputError(f"A study can have {MAX_FIELDS} fields of its own. Retire one first.")
+    if queries.fields(study).filter(label__iexact=label).exists():
+        raise InputError("The study already has a field of that name.")
+    if kind == FieldKind.CHOICE and len(choices) < 2:
+        raise InputError("Give at least two choices.")
+    if kind != FieldKind.CHOICE and choices:
+        raise InputError("Only a choice field has choices. Change the kind, or clear them.")
+    field = Field.objects.create(study=study, label=label, kind=FieldKind(kind), choices=list(choices))
+    record("field.add", user, study.project_id, field)
+    return field
+
+
+@transaction.atomic
+def retire_field(user: User, field: Field) -> None:
+    require(user, field.study.project_id, Role.LEAD)
+    field.is_retired = True
+    field.save(update_fields=["is_retired"])
+    record("field.retire", user, field.study.project_id, field)
+
+
+@transaction.atomic
+def store_results(study: Study, version: ModelVersion | None, notes: Sequence[Note], screened: Sequence[Any]) -> None:
+    """`study` is as it stood when the notes were screened. If it has changed since, they will be screened again."""
+    revision = study.revision
+    lock(study)
+    if study.revision != revision:
+        return
+    made_by = {"study": study, "version": version, "revision": revision}
+    Result.objects.bulk_create(
+        [
+            Result(note=note, score=result.score, flagged=result.flagged, reasons=result.reasons, **made_by)
+            for note, result in zip(notes, screened, strict=True)
+        ],
+        update_conflicts=True,
+        unique_fields=["study", "note"],
+        update_fields=["version", "revision", "score", "flagged", "reasons"],
+    )
+    # An amendment can move a note to another patient, which takes a flag from the first.
+    amended = [note.identifier for note in notes if note.replaces_id]
+    former = Note.objects.filter(project=study.project_id, identifier__in=amended).values_list("patient", flat=True)
+    if refresh_candidates(study, {note.patient_id for note in notes} | set(former)):
+        notices.tell(study.project, people_with(Role.ABSTRACTOR, study.project_id))
+    record("notes.screen", None, study.project_id, version or study)
+
+
+def refresh_candidates(study: Study, patient_ids: Collection[int]) -> bool:
+    """A patient waits while they have a flagged note that no decision has seen, unless they are already a case.
+
+    Returns whether anyone has begun to wait. The caller holds the study's lock.
+    """
+    scores: dict[int, dict[int, float]] = defaultdict(dict)
+    own_notes = Note.objects.filter(patient__in=patient_ids, is_current=True)
+    flags = Result.objects.filter(study=study, note__in=own_notes, flagged=True)
+    for patient_id, note_id, score in flags.values_list("note__patient", "note", "score"):
+        scores[patient_id][note_id] = score
+    theirs = Candidate.objects.filter(study=study, patient__in=patient_ids)
+    known = set(theirs.values_list("patient", flat=True))
+    Candidate.objects.bulk_create(Candidate(study=study, patient_id=patient) for patient in scores.keys() - known)
+
+    candidates, anyone_new = list(theirs.select_related("decision")), False
+    decisions = Decision.objects.filter(candidate__in=candidates).exclude(outcome=Outcome.ASKED)
+    seen = set(decisions.values_list("candidate", "notes"))
+    for candidate in candidates:
+        own = scores[candidate.patient_id]
+        is_open = candidate.is_in_doubt or candidate.outcome == Outcome.ASKED
+        waits = is_open or (candidate.outcome != Outcome.CASE and any((candidate.pk, note) not in seen for note in own))
+        anyone_new |= waits and not candidate.is_waiting
+        # The clock runs on if a flag goes and comes back, as it can when the model changes.
+        if waits and candidate.waiting_since is None:
+            candidate.waiting_since = timezone.now()
+        candidate.score, candidate.is_waiting = max(own.values(), default=candidate.score), waits
+    Candidate.objects.bulk_update(candidates, ["score", "is_waiting", "waiting_since"])
+    return anyone_new

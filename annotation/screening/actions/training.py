@@ -1,0 +1,73 @@
+from pathlib import Path
+
+from django.db import transaction
+from django.urls import reverse
+
+from annotation.gold.models import GoldSet
+from annotation.screening import queries, sources
+from annotation.screening.actions.screening import lock
+from annotation.screening.models import Label, Source, setup_of
+from annotation.studies.models import Study
+from ml.corpus.labels import read_labels
+from ml.errors import InputError
+from ml.screening.settings import DEFAULT_RECALL, FEWEST_PATIENTS, decisions_before_learning
+from webapp.accounts.models import Role, User
+from webapp.accounts.permissions import require
+from webapp.audit.actions import record
+from webapp.jobs import actions as jobs
+from webapp.jobs.models import Job
+from webapp.notes.models import Note
+
+
+def start_training(
+    user: User,
+    study: Study,
+    source: str = Source.CODES,
+    recall: float = DEFAULT_RECALL,
+    gold_set: GoldSet | None = None,
+) -> Job:
+    require(user, study.project_id, Role.LEAD)
+    cases = sources.labelled(study, source).positives.values("patient").distinct().count()
+    if cases < FEWEST_PATIENTS:
+        raise InputError(
+            f"Training needs at least {FEWEST_PATIENTS} patients who are cases, apart from those in gold sets. "
+            f"{Source(source).label} give {cases}."
+        )
+    return jobs.start(
+        user,
+        study.project,
+        "train_screening",
+        f"Train the classifiers for {study}",
+        parameters={"study": study.pk, "source": source, "recall": recall, "gold_set": gold_set and gold_set.pk},
+        outcome_url=reverse("screening:classifiers", args=[study.project_id, study.pk]),
+    )
+
+
+@transaction.atomic
+def learn_if_due(study: Study) -> None:
+    """Not before the last model has been through every note, or the oldest notes might never be reached."""
+    lock(study)
+    setup, decided = setup_of(study), queries.every_candidate(study).filter(queries.DECIDED).count()
+    if decided < decisions_before_learning(setup.learned_from) or setup.is_paused:
+        return
+    under_way = Job.objects.filter(project=study.project_id, kind__in=["screen", "learn"]).under_way()
+    if queries.is_learning(queries.version_in_use(study)) and not under_way.exists():
+        setup.learned_from = decided
+        setup.save()
+        jobs.start(None, study.project, "learn", f"Learn from the decisions on {study}", parameters={"study": study.pk})
+
+
+def import_labels(user: User, study: Study, path: Path) -> tuple[int, int]:
+    """A note's new label replaces its old one. Returns how many were stored, and how many name no note here."""
+    require(user, study.project_id, Role.LEAD)
+    given = read_labels(path)
+    notes = Note.objects.current(study.project_id).values_list("identifier", "pk").iterator()
+    labels = [Label(study=study, note_id=pk, is_case=given[name]) for name, pk in notes if name in given]
+    if not labels:
+        raise InputError(f"{path.name}: no labelled row has the note_id of a note in this project.")
+    with transaction.atomic():
+        Label.objects.bulk_create(
+            labels, batch_size=1000, update_conflicts=True, unique_fields=["study", "note"], update_fields=["is_case"]
+        )
+        record("labels.import", user, study.project_id, study)
+    return len(labels), len(given) - len(labels)

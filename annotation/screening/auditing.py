@@ -1,0 +1,106 @@
+"""Where a study stands before an audit, what one would cost, and whether it is time."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+from django.db.models import Count, Q, QuerySet
+
+from annotation.screening import queries
+from annotation.screening.models import Audit, Candidate, Outcome, setup_of
+from annotation.studies.models import Study
+from ml.evaluation import recall
+
+TARGETS = (80, 90, 95, 98)
+MOST_LOOKS, MOST_PATIENTS = 5, 50_000
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    notes: int
+    flagged: int
+    found: int
+    undecided: int
+    unflagged_ids: list[int]
+    unflagged_notes: int
+
+    @property
+    def unflagged(self) -> int:
+        return len(self.unflagged_ids)
+
+
+class Plan(NamedTuple):
+    """Which try the next audit would be. `looks` is None where the lead is free to choose."""
+
+    look: int
+    looks: int | None
+
+    @property
+    def is_spent(self) -> bool:
+        return self.looks is not None and self.look > self.looks
+
+
+def snapshot(study: Study) -> Snapshot:
+    by_patient = queries.results(study).values_list("note__patient").order_by("note__patient")
+    rows = list(by_patient.annotate(notes=Count("pk"), flags=Count("pk", filter=Q(flagged=True))))
+    decided = _flagged(study).aggregate(
+        found=Count("pk", filter=queries.IS_CASE), waiting=Count("pk", filter=Q(is_waiting=True))
+    )
+    unflagged = {patient: notes for patient, notes, flags in rows if not flags}
+    return Snapshot(
+        notes=sum(notes for _, notes, _ in rows),
+        flagged=len(rows) - len(unflagged),
+        found=decided["found"],
+        undecided=decided["waiting"],
+        unflagged_ids=list(unflagged),
+        unflagged_notes=sum(unflagged.values()),
+    )
+
+
+def method_of(study: Study) -> dict[str, Any]:
+    """A model that learns from decisions is one method, however often it has learned."""
+    version = queries.version_in_use(study)
+    trained = None if queries.is_learning(version) else version
+    target = setup_of(study).recall if trained and "curve" in trained.figures else None
+    return {**study.spotter.settings(), "version": trained and trained.pk, "recall": target}
+
+
+def next_plan(study: Study, now: Snapshot) -> Plan:
+    """Auditing the same flags again is another try. Another method, or a tenth more patients, starts afresh."""
+    method = method_of(study)
+    earlier = [audit for audit in Audit.objects.filter(study=study) if audit.method == method]
+    first = next((audit for audit in reversed(earlier) if audit.look == 1), None)
+    if first is None or now.flagged + now.unflagged >= 1.1 * (first.flagged + first.unflagged):
+        return Plan(1, None)
+    return Plan(earlier[-1].look + 1, first.looks)
+
+
+def alpha_for(looks: int) -> Fraction:
+    return recall.ALPHA / looks
+
+
+def costs(now: Snapshot, looks: int) -> list[tuple[int, list[int | None]]]:
+    """For each target, the patients to read if none of them is a case, if one is and if two are."""
+    return [(target, [needed(now, target, looks, cases) for cases in range(3)]) for target in TARGETS]
+
+
+def needed(now: Snapshot, target: int, looks: int, cases: int = 0) -> int | None:
+    return recall.sample_needed(now.found, now.unflagged, Fraction(target, 100), cases, alpha_for(looks))
+
+
+def bounds(now: Snapshot, size: int, looks: int) -> list[float]:
+    """What reading so many would show, if none is a case, if one is and if two are."""
+    found = range(min(size, 2) + 1)
+    return [float(recall.lower_bound(now.found, now.unflagged, size, cases, alpha_for(looks))) for cases in found]
+
+
+def queue_has_run_dry(study: Study) -> bool:
+    """The stopping hint: whether the flagged patients who are left are unlikely to hold a twentieth of the cases."""
+    flagged = _flagged(study)
+    decided = flagged.filter(queries.DECIDED, is_waiting=False).order_by("decision")
+    outcomes = [outcome == Outcome.CASE for outcome in decided.values_list("decision__outcome", flat=True)]
+    return any(outcomes) and recall.stopping_p(outcomes, flagged.count()) < recall.ALPHA
+
+
+def _flagged(study: Study) -> QuerySet[Candidate]:
+    return Candidate.objects.filter(queries.has_flag(study), study=study)

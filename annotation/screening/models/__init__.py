@@ -1,0 +1,29 @@
+from annotation.screening.models.audits import Audit, AuditFinding, AuditOutcome, AuditSeat
+from annotation.screening.models.candidates import Candidate, Decision, Outcome, RecruitmentStep, Stage
+from annotation.screening.models.findings import Field, FieldKind, Finding
+from annotation.screening.models.flags import Result, Setup, activation_of, model_use, setup_of
+from annotation.screening.models.trainings import Label, Mistake, Source, Training
+
+__all__ = [
+    "Audit",
+    "AuditFinding",
+    "AuditOutcome",
+    "AuditSeat",
+    "Candidate",
+    "Decision",
+    "Field",
+    "FieldKind",
+    "Finding",
+    "Label",
+    "Mistake",
+    "Outcome",
+    "RecruitmentStep",
+    "Result",
+    "Setup",
+    "Source",
+    "Stage",
+    "Training",
+    "activation_of",
+    "model_use",
+    "setup_of",
+]

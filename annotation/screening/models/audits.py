@@ -1,0 +1,82 @@
+from django.db import models
+from django.urls import reverse
+
+from annotation.screening.models.findings import Finding
+from annotation.studies.models import Study
+from webapp.accounts.models import User
+from webapp.notes.models import Note, Patient
+from webapp.registry.models import ModelVersion
+from webapp.review.models import Claimable
+
+
+class Audit(models.Model):
+    """A random draw of the patients with no flagged note. All but its result is fixed before anyone reads."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="+")
+    number = models.PositiveIntegerField()
+    target = models.PositiveSmallIntegerField()  # in percent
+    look = models.PositiveSmallIntegerField()  # which try this is
+    looks = models.PositiveSmallIntegerField()  # of how many that were planned
+    seed = models.BigIntegerField()
+    size = models.PositiveIntegerField()
+
+    version = models.ForeignKey(ModelVersion, models.PROTECT, null=True, related_name="+")
+    method = models.JSONField()  # what the lead had chosen to flag by
+    notes = models.PositiveIntegerField()
+    flagged = models.PositiveIntegerField()
+    found = models.PositiveIntegerField()
+    undecided = models.PositiveIntegerField()
+    unflagged = models.PositiveIntegerField()
+    created_by = models.ForeignKey(User, models.PROTECT, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    closed_at = models.DateTimeField(null=True)
+    cases = models.PositiveIntegerField(default=0)
+    in_doubt = models.PositiveIntegerField(default=0)
+    unread = models.PositiveIntegerField(default=0)
+    most_missed = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [models.UniqueConstraint(fields=["study", "number"], name="one_audit_for_a_number")]
+
+    def __str__(self) -> str:
+        return f"Audit {self.number}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("screening:audit", args=[self.study.project_id, self.study_id, self.pk])
+
+    @property
+    def counted_cases(self) -> int:
+        return self.cases + self.in_doubt + self.unread
+
+    @property
+    def bound(self) -> float:
+        return self.found / (self.found + self.most_missed)
+
+    @property
+    def met_target(self) -> bool:
+        return 100 * self.found >= self.target * (self.found + self.most_missed)
+
+
+class AuditOutcome(models.TextChoices):
+    CASE = "case"
+    NOT_A_CASE = "not_a_case", "Not a case"
+    IN_DOUBT = "in_doubt", "Cannot tell"
+
+
+class AuditSeat(Claimable):
+    """A drawn patient, with their notes as they stood at the draw."""
+
+    audit = models.ForeignKey(Audit, models.CASCADE, related_name="seats")
+    patient = models.ForeignKey(Patient, models.CASCADE, related_name="+")
+    notes = models.ManyToManyField(Note, related_name="+")
+    finding = models.OneToOneField("AuditFinding", models.SET_NULL, null=True, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["audit", "patient"], name="a_patient_once_in_an_audit")]
+
+
+class AuditFinding(Finding):
+    seat = models.ForeignKey(AuditSeat, models.CASCADE, related_name="findings")
+    outcome = models.CharField(max_length=20, choices=AuditOutcome)

@@ -1,0 +1,86 @@
+from django.db import models
+from django.urls import reverse
+
+from annotation.screening.models.audits import AuditSeat
+from annotation.screening.models.findings import Finding
+from annotation.studies.models import Study
+from webapp.accounts.models import User
+from webapp.notes.models import Note, Patient
+from webapp.registry.models import ModelVersion
+from webapp.review.models import Claimable, Question
+
+
+class Outcome(models.TextChoices):
+    CASE = "case"
+    NOT_A_CASE = "not_a_case", "Not a case"
+    ASKED = "asked", "Asked a physician"
+
+
+class Stage(models.TextChoices):
+    ELIGIBLE = "eligible"
+    APPROACHED = "approached"
+    ENROLLED = "enrolled"
+    DECLINED = "declined"
+    INELIGIBLE = "ineligible", "Not eligible"
+
+
+class Candidate(Claimable):
+    """A patient who has had a note flagged, or whom an audit turned up."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="+")
+    patient = models.ForeignKey(Patient, models.CASCADE, related_name="+")
+    score = models.FloatField(default=0)  # of the patient's likeliest note
+    is_waiting = models.BooleanField(default=False)
+    waiting_since = models.DateTimeField(null=True)
+    decision = models.OneToOneField("Decision", models.SET_NULL, null=True, related_name="+")
+    stage = models.CharField(max_length=20, choices=Stage, default=Stage.ELIGIBLE)  # counts only for a case
+    audit_seat = models.ForeignKey(AuditSeat, models.SET_NULL, null=True, related_name="+")
+    is_in_doubt = models.BooleanField(default=False)  # an auditor could not tell, and no one has decided since
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["study", "patient"], name="a_candidate_once")]
+        indexes = [models.Index(fields=["study", "-score"], condition=models.Q(is_waiting=True), name="nurses_queue")]
+
+    def get_absolute_url(self) -> str:
+        return reverse("screening:candidate", args=[self.study.project_id, self.study_id, self.pk])
+
+    @property
+    def outcome(self) -> str:
+        return self.decision.outcome if self.decision else ""
+
+    @property
+    def question(self) -> Question | None:
+        return self.decision.question if self.decision else None
+
+    @property
+    def status(self) -> str:
+        if self.question:
+            return "Answered by a physician" if self.question.answered_at else "With a physician"
+        if self.is_in_doubt:
+            return "In doubt after an audit"
+        if self.decision:
+            return "Back with a new note" if self.is_waiting else self.decision.get_outcome_display()
+        return "Waiting" if self.is_waiting else "No longer flagged"
+
+
+class Decision(Finding):
+    """The candidate points to the one that counts."""
+
+    candidate = models.ForeignKey(Candidate, models.CASCADE, related_name="decisions")
+    outcome = models.CharField(max_length=20, choices=Outcome)
+    notes = models.ManyToManyField(Note, related_name="+")  # those that were on the screen
+    version = models.ForeignKey(ModelVersion, models.CASCADE, null=True, related_name="+")  # that flagged them
+    question = models.OneToOneField(Question, models.SET_NULL, null=True, related_name="+")
+    waited_since = models.DateTimeField(null=True)
+
+
+class RecruitmentStep(models.Model):
+    candidate = models.ForeignKey(Candidate, models.CASCADE, related_name="steps")
+    stage = models.CharField(max_length=20, choices=Stage)
+    comment = models.TextField(blank=True)
+    created_by = models.ForeignKey(User, models.PROTECT, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["pk"]

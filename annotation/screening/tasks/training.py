@@ -1,0 +1,133 @@
+import random
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from annotation.gold.models import GoldSet
+from annotation.screening import queries, sources
+from annotation.screening.actions.screening import lock, screen_with
+from annotation.screening.models import Mistake, Source, Training
+from annotation.screening.tasks.evaluation import on_gold_set
+from annotation.studies.models import Study
+from ml.errors import InputError
+from ml.progress import Progress
+from ml.screening import comparison, training
+from ml.screening.examples import Draw, Examples, draw
+from ml.screening.lexicon import build_lexicon
+from ml.screening.model import ScreeningModel
+from ml.screening.settings import CLASSIFIER_TITLES, DEFAULT_CLASSIFIER, NAIVE_BAYES, RECALL_FIRST
+from webapp.catalogue.queries import added_concepts
+from webapp.jobs.runner import Run
+from webapp.notes.models import Note
+from webapp.notes.queries import records
+from webapp.registry import actions as registry
+from webapp.registry.models import Kind, ModelVersion
+
+
+def train_classifiers(run: Run) -> None:
+    job, given = run.job, run.job.parameters
+    study, source = Study.objects.get(pk=given["study"]), Source(given["source"])
+    gold_set = GoldSet.objects.filter(study=study, pk=given["gold_set"]).first()
+    run.progress(0, "Reading the terminologies")
+    drawn = _draw(study, source)
+    examples = _read(study, drawn, _part(run, 0.05, 0.45))
+    # Too few patients is found out here, before any work is done.
+    examples.folds(seed=0)
+
+    figures: dict[str, Any] = {}
+    models, mistakes = {}, []
+    for done, (name, title) in enumerate(CLASSIFIER_TITLES.items()):
+        _part(run, 0.5, 0.3)(done / len(CLASSIFIER_TITLES), f"Training: {title}")
+        is_biased = source == Source.DECISIONS
+        models[name] = training.fit(examples, name) if is_biased else training.train(examples, name, given["recall"])
+    # Decisions cover flagged patients only, so they support no figure for recall.
+    if source != Source.DECISIONS:
+        figures, wrong = comparison.on_random_splits(examples, _part(run, 0.8, 0.2))
+        ids = [*drawn.positives, *drawn.negatives]
+        mistakes = [
+            Mistake(table="splits", classifier=name, note_id=ids[row], is_case=bool(examples.labels[row]))
+            for name, rows in wrong.items()
+            for row in rows
+        ]
+    if gold_set:
+        figures["gold"], gold_mistakes = on_gold_set(gold_set, models)
+        mistakes += gold_mistakes
+    figures |= {name: models[NAIVE_BAYES].figures[name] for name in ("features", "positives", "negatives")}
+
+    trained_on = f"{source.label.lower()} in {job.project}: {len(drawn.positives):,} notes of cases"
+    with ExitStack() as folders, transaction.atomic():
+        lock(study)
+        report = Training.objects.create(
+            study=study, source=source, trained_on=trained_on, gold_set=gold_set, figures=figures
+        )
+        for mistake in mistakes:
+            mistake.training = report
+        Mistake.objects.bulk_create(mistakes, batch_size=1000)
+        # The default is registered last, which puts it at the top of the lists.
+        versions = {
+            name: _register(run, folders, model, f"{study}: {CLASSIFIER_TITLES[name]}", trained_on, {"source": source})
+            for name, model in reversed(models.items())
+        }
+        if source != Source.DECISIONS and queries.is_learning(queries.version_in_use(study)):
+            screen_with(job.created_by, study, versions[DEFAULT_CLASSIFIER])
+        run.finish(f"Trained the classifiers on {trained_on}.")
+
+
+def learn_from_decisions(run: Run) -> None:
+    study = Study.objects.get(pk=run.job.parameters["study"])
+    drawn = _draw(study, Source.DECISIONS)
+    try:
+        if min(len(drawn.positives), len(drawn.negatives)) < 2:
+            raise InputError("There are too few cases, or too few other notes.")
+        model = training.fit(_read(study, drawn, run.progress), RECALL_FIRST)
+    except InputError as error:
+        return run.finish(f"Nothing to learn yet. {error}")
+    trained_on = f"abstractors’ decisions in {run.job.project}: {len(drawn.positives):,} notes of cases"
+    with ExitStack() as folders, transaction.atomic():
+        lock(study)
+        if not queries.is_learning(queries.version_in_use(study)):
+            return run.finish("")
+        settings = {"source": Source.DECISIONS, "learning": True, "study": study.pk}
+        screen_with(None, study, _register(run, folders, model, f"{study}: Learning", trained_on, settings))
+        return run.finish(f"Learned from {trained_on}.")
+
+
+def _draw(study: Study, source: Source) -> Draw[int]:
+    positives, negatives = map(_ids, sources.labelled(study, source))
+    if source == Source.DECISIONS:
+        ordinary = _ids(sources.background(study))
+        negatives += random.Random(0).sample(ordinary, min(len(ordinary), training.BACKGROUND_NOTES))
+    return draw(positives, negatives)
+
+
+def _ids(notes: QuerySet[Note]) -> list[int]:
+    return list(notes.order_by("pk").values_list("pk", flat=True))
+
+
+def _read(study: Study, drawn: Draw[int], progress: Progress) -> Examples:
+    notes = Draw(records(drawn.positives), records(drawn.negatives), drawn.negative_weight)
+    return Examples(notes, study.spotter, build_lexicon(added_concepts()), progress)
+
+
+def _part(run: Run, start: float, length: float) -> Callable[[float, str], None]:
+    return lambda share, message: run.progress(start + length * share, message)
+
+
+def _register(
+    run: Run, folders: ExitStack, model: ScreeningModel, name: str, trained_on: str, settings: dict[str, Any]
+) -> ModelVersion:
+    folder = folders.enter_context(registry.new_folder())
+    model.save(folder)
+    return registry.register(
+        run.job.created_by,
+        run.job.project,
+        folder,
+        kind=Kind.SCREENING,
+        name=name,
+        trained_on=trained_on,
+        settings={"classifier": model.classifier, "spotter": model.spotter.settings(), **settings},
+        figures=model.figures,
+    )

@@ -1,0 +1,80 @@
+"""Reading the patients that an audit drew. It shows no score, and no one else's finding."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.db.models import Q, QuerySet
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from annotation.screening import queries
+from annotation.screening.actions import audits as actions
+from annotation.screening.forms import AuditFindingForm
+from annotation.screening.models import Audit, AuditSeat
+from annotation.screening.views.timeline import timeline
+from annotation.studies.access import study_view
+from annotation.studies.models import Study
+from webapp.accounts.access import Request
+from webapp.accounts.models import Role
+from webapp.accounts.permissions import OVERSEERS
+from webapp.forms import cleaned
+from webapp.notes import blinding
+from webapp.review import claims
+
+RECENT_SHOWN = 10
+
+
+@study_view(Role.ABSTRACTOR)
+def next_seat(request: Request, study: Study, audit_id: int) -> HttpResponse:
+    audit = get_object_or_404(Audit, study=study, pk=audit_id)
+    unread = queries.audit_seats(request.user, audit).filter(finding=None).order_by("pk")
+    if audit.closed_at is None and (seat := claims.claim_first(request.user, study.project_id, unread)):
+        return redirect("screening:audit_seat", study.project_id, study.pk, audit.pk, seat.pk)
+    return render(request, "screening/audit_desk.html", _queue(request, study, audit))
+
+
+@study_view(Role.ABSTRACTOR, *OVERSEERS)
+def seat_page(request: Request, study: Study, audit_id: int, seat_id: int) -> HttpResponse:
+    audit = get_object_or_404(Audit, study=study, pk=audit_id)
+    seat = get_object_or_404(_seats(request, audit), pk=seat_id)
+    may_read = audit.closed_at is None
+    if may_read and seat.finding is None:
+        may_read = claims.move_to(request.user, study.project_id, seat, audit.seats.filter(finding=None))
+    context = {
+        "seat": seat,
+        "may_decide": may_read,
+        "form": AuditFindingForm(None, list(queries.fields(study)), seat.finding),
+        **timeline(request.user, study, list(seat.notes.values_list("pk", flat=True)), {}, seat.finding),
+    }
+    return render(request, "screening/audit_desk.html", _queue(request, study, audit) | context)
+
+
+@study_view(Role.ABSTRACTOR)
+@require_POST
+def read(request: Request, study: Study, audit_id: int, seat_id: int) -> HttpResponse:
+    audit = get_object_or_404(Audit, study=study, pk=audit_id)
+    seat = get_object_or_404(queries.audit_seats(request.user, audit), pk=seat_id)
+    form = AuditFindingForm(request.POST, list(queries.fields(study)), seat.finding)
+    finding = actions.read(request.user, seat, cleaned(form)["outcome"], form.details())
+    messages.success(request, f"Saved: {finding.get_outcome_display()}.")
+    return redirect("screening:audit_next", study.project_id, study.pk, audit.pk)
+
+
+def _seats(request: Request, audit: Audit) -> QuerySet[AuditSeat]:
+    seats = queries.audit_seats(request.user, audit)
+    if audit.closed_at:
+        return seats
+    is_reader = Role.ABSTRACTOR in request.roles
+    return seats.filter(Q(finding=None) | Q(finding__created_by=request.user)) if is_reader else seats.none()
+
+
+def _queue(request: Request, study: Study, audit: Audit) -> dict[str, Any]:
+    mine = queries.audit_seats(request.user, audit).filter(finding__created_by=request.user)
+    return {
+        "study": study,
+        "audit": audit,
+        "read": audit.seats.exclude(finding=None).count(),
+        "recent": mine.select_related("patient", "finding").order_by("-finding_id")[:RECENT_SHOWN],
+        "some_hidden": blinding.is_blind_to_anyone(request.user, study.project_id),
+    }

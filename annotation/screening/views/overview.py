@@ -1,0 +1,88 @@
+"""The lead's view of case finding, and its settings."""
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpResponse, StreamingHttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from annotation.screening import auditing, exports, queries
+from annotation.screening.actions import screening
+from annotation.screening.flow import flow
+from annotation.screening.forms import FieldForm, SetupForm
+from annotation.screening.models import setup_of
+from annotation.studies.access import study_view
+from annotation.studies.models import Study
+from webapp.accounts.access import Request
+from webapp.accounts.models import Role
+from webapp.accounts.permissions import OVERSEERS
+from webapp.downloads import download
+from webapp.forms import refusals_on
+from webapp.jobs.models import Job
+from webapp.notes import blinding
+
+
+@study_view(*OVERSEERS)
+def overview(request: Request, study: Study) -> HttpResponse:
+    setup, version = setup_of(study), queries.version_in_use(study)
+    candidates = queries.candidates(request.user, study)
+    listed = candidates.select_related("study", "patient", "decision__created_by", "decision__question")
+    context = {
+        "study": study,
+        "setup": setup,
+        "version": version,
+        "is_learning": queries.is_learning(version),
+        "some_hidden": blinding.is_blind_to_anyone(request.user, study.project_id),
+        "jobs": Job.objects.filter(project=study.project_id).needing_attention("screen", "learn", "email"),
+        "unscreened": queries.unscreened(study).count(),
+        "flow": flow(study),
+        "overdue": candidates.filter(is_waiting=True, waiting_since__lt=timezone.now() - setup.deadline).count(),
+        "has_run_dry": auditing.queue_has_run_dry(study),
+        "page": Paginator(listed.order_by("-is_waiting", "-score", "pk"), 15).get_page(request.GET.get("page")),
+    }
+    return render(request, "screening/overview.html", context)
+
+
+@study_view(Role.LEAD)
+@require_POST
+def start(request: Request, study: Study) -> HttpResponse:
+    screening.start_screening(request.user, study)
+    return redirect("screening:overview", study.project_id, study.pk)
+
+
+@study_view(Role.LEAD)
+def settings(request: Request, study: Study) -> HttpResponse:
+    adding = "label" in request.POST
+    form = SetupForm(request.POST if request.POST and not adding else None, initial=vars(setup_of(study)))
+    field_form = FieldForm(request.POST if adding else None)
+    if form.is_valid():
+        screening.change_setup(request.user, study, **form.cleaned_data)
+        messages.success(request, "Saved the settings.")
+        return redirect("screening:overview", study.project_id, study.pk)
+    if field_form.is_valid():
+        with refusals_on(field_form):
+            messages.success(
+                request, f"Added {screening.add_field(request.user, study, **field_form.cleaned_data).label}."
+            )
+            return redirect(request.path)
+    context = {"study": study, "form": form, "field_form": field_form, "fields": queries.fields(study)}
+    return render(request, "screening/settings.html", context)
+
+
+@study_view(Role.LEAD)
+@require_POST
+def retire_field(request: Request, study: Study, field_id: int) -> HttpResponse:
+    screening.retire_field(request.user, get_object_or_404(queries.fields(study), pk=field_id))
+    messages.success(request, "Retired the field. Its values stay in the exports.")
+    return redirect("screening:settings", study.project_id, study.pk)
+
+
+@study_view(Role.LEAD)
+def export_log(request: Request, study: Study, format: str) -> StreamingHttpResponse:
+    return download(exports.log_lines(request.user, study, format), f"{study} screening log", format)
+
+
+@study_view(Role.LEAD)
+def export_cohort(request: Request, study: Study, format: str) -> StreamingHttpResponse:
+    return download(exports.cohort_lines(request.user, study, format), f"{study} cohort", format)

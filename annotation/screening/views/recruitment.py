@@ -1,0 +1,53 @@
+from collections import Counter
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from annotation.screening import queries
+from annotation.screening.actions import deciding
+from annotation.screening.forms import RecruitForm
+from annotation.screening.models import Stage
+from annotation.studies.access import study_view
+from annotation.studies.models import Study
+from webapp.accounts.access import Request
+from webapp.accounts.models import Role
+from webapp.accounts.permissions import OVERSEERS
+from webapp.forms import cleaned
+from webapp.notes import blinding
+from webapp.notes.models import Note
+
+
+@study_view(Role.ABSTRACTOR, *OVERSEERS)
+def recruitment(request: Request, study: Study) -> HttpResponse:
+    cases = queries.cases(request.user, study)
+    counts = Counter(cases.values_list("stage", flat=True))
+    stage = next((stage for stage in Stage if stage == request.GET.get("stage")), None)
+    listed = cases.filter(stage=stage) if stage else cases
+    listed = listed.select_related("study", "patient", "decision").prefetch_related("steps__created_by")
+    page = Paginator(listed.order_by("-decision_id"), 25).get_page(request.GET.get("page"))
+    died = Note.objects.filter(patient__in=[case.patient_id for case in page], is_current=True, died=True)
+    context = {
+        "study": study,
+        "stage": stage,
+        "stages": [(each, counts[each]) for each in Stage],
+        "total": counts.total(),
+        "page": page,
+        "rows": [(case, deciding.NEXT_STAGES[case.stage]) for case in page],
+        "died": set(died.values_list("patient", flat=True)),
+        "may_recruit": bool(request.roles & {Role.ABSTRACTOR, Role.LEAD}),
+        "some_hidden": blinding.is_blind_to_anyone(request.user, study.project_id),
+    }
+    return render(request, "screening/recruitment.html", context)
+
+
+@study_view(Role.ABSTRACTOR, Role.LEAD)
+@require_POST
+def recruit(request: Request, study: Study, candidate_id: int) -> HttpResponse:
+    candidate = get_object_or_404(queries.candidates(request.user, study), pk=candidate_id)
+    deciding.recruit(request.user, candidate, **cleaned(RecruitForm(request.POST)))
+    messages.success(request, f"Saved: {candidate.patient} is marked {candidate.get_stage_display().lower()}.")
+    return redirect(reverse("screening:recruitment", args=[study.project_id, study.pk], query=request.GET))

@@ -1,0 +1,35 @@
+"""A patient's notes in date order, as both of the abstractors' desks show them."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
+
+from annotation.screening.highlights import mention_highlights, reason_highlights
+from annotation.screening.models import Finding, Result
+from annotation.studies.models import Study
+from webapp.accounts.models import User
+from webapp.notes.models import Note
+from webapp.notes.viewer import OpenNote, open_note
+
+
+class Entry(NamedTuple):
+    opened: OpenNote
+    flag: Result | None
+    mentions: list[tuple[str, str, int]]  # the words, their context, and how often
+    is_evidence: bool
+
+
+def timeline(
+    user: User, study: Study, note_ids: Collection[int], flags: Mapping[int, Result], last: Finding | None
+) -> dict[str, Any]:
+    notes = list(Note.objects.filter(pk__in=note_ids).with_people().in_date_order())
+    # A patient's only note can only be the evidence.
+    evidence = set(note_ids if len(notes) == 1 else last.evidence.values_list("pk", flat=True) if last else [])
+    entries = []
+    for note in notes:
+        flag, terms = flags.get(note.pk), mention_highlights(note, study.spotter)
+        reasons = reason_highlights(flag.reasons if flag else [], beside_terms=bool(terms))
+        counts = Counter((" ".join(note.text[term.start : term.end].split()), term.label) for term in terms)
+        mentions = [(words, label, count) for (words, label), count in counts.most_common(6)]
+        entries.append(Entry(open_note(user, note, terms + reasons), flag, mentions, note.pk in evidence))
+    return {"timeline": entries, "notes": [entry.opened for entry in entries], "note": notes[-1]}

@@ -1,0 +1,62 @@
+"""CPU time to screen MTSamples with every feature on, as a multiple of scikit-learn's CountVectorizer.transform.
+
+The model is the default one, trained on MEDLINE. It is given every installed heading and category to look for, which
+is more than a saved model keeps. The two are timed in turn, as the machine's speed drifts.
+"""
+
+import argparse
+import json
+import statistics
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from sklearn.feature_extraction.text import CountVectorizer
+
+from ml.corpus.labels import read_labels
+from ml.corpus.notes import read_notes
+from ml.corpus.tables import accepted
+from ml.screening.conditions import HEART_FAILURE_TERMS
+from ml.screening.examples import Examples, draw
+from ml.screening.lexicon import build_lexicon
+from ml.screening.model import ScreeningModel
+from ml.screening.settings import DEFAULT_CLASSIFIER, DEFAULT_RECALL
+from ml.screening.spotter import Spotter
+from ml.screening.training import train
+
+
+def medline_model(data: Path) -> ScreeningModel:
+    labels = read_labels(data / "medline" / "heart_failure.tsv")
+    notes = accepted(read_notes(data / "medline" / "train.jsonl.gz"))
+    sides = ([note for note in notes if labels[note.note_id] is side] for side in (True, False))
+    examples = Examples(draw(*sides), Spotter(HEART_FAILURE_TERMS), build_lexicon())
+    return train(examples, DEFAULT_CLASSIFIER, DEFAULT_RECALL)
+
+
+def cpu_seconds(function, argument) -> float:
+    began = time.process_time()
+    function(argument)
+    return time.process_time() - began
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds medline/ and mtsamples/")
+    data = parser.parse_args().data
+    model = replace(medline_model(data), lexicon=build_lexicon())
+    notes = accepted(read_notes(data / "mtsamples" / "notes.jsonl.gz"))
+    texts = [note.text for note in notes]
+    vectoriser = CountVectorizer().fit(texts)
+    runs = [(cpu_seconds(model.screen, notes), cpu_seconds(vectoriser.transform, texts)) for _ in range(7)]
+    figures = {
+        "screening_seconds": statistics.median(ours for ours, _ in runs),
+        "count_vectorizer_seconds": statistics.median(theirs for _, theirs in runs),
+        "multiple": statistics.median(ours / theirs for ours, theirs in runs),
+        "multiple_on_the_first_run": runs[0][0] / runs[0][1],
+    }
+    flagged = sum(result.flagged for result in model.screen(notes))
+    print(json.dumps({"notes": len(notes), "flagged": flagged, **{k: round(v, 2) for k, v in figures.items()}}))
+
+
+if __name__ == "__main__":
+    main()

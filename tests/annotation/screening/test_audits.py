@@ -1,0 +1,129 @@
+import pytest
+
+from annotation.screening import auditing, queries
+from annotation.screening.actions import audits
+from annotation.screening.actions.findings import Details
+from annotation.screening.flow import flow
+from annotation.screening.models import Audit
+from annotation.studies import actions as studies
+from annotation.studies.definitions import HEART_FAILURE
+from ml.errors import InputError
+from tests.support import run_jobs
+
+
+@pytest.fixture
+def reviewed(study, add_notes, patients, decide):
+    """19 confirmed cases, one flagged patient who is none, and 20 patients with two unflagged notes each."""
+    patients(**{f"F{n}": "CHF" for n in range(20)})
+    add_notes(
+        [{"patient_id": f"U{n}", "note_id": f"U{n}-{visit}", "text": "Tired"} for n in range(20) for visit in "ab"]
+    )
+    patients(F0="An unflagged note of a flagged patient")
+    for n in range(20):
+        decide(f"F{n}", "case" if n else "not_a_case")
+    run_jobs()
+    study.refresh_from_db()
+    return study
+
+
+def read(nurse, audit, *outcomes):
+    for seat, outcome in zip(audit.seats.order_by("pk"), outcomes, strict=False):
+        audits.read(nurse, seat, outcome, Details(evidence=[seat.notes.first().pk]))
+
+
+def test_a_clean_audit_gives_the_known_bound(reviewed, lead, nurse, browser_of, url):
+    client, desk = browser_of(lead), browser_of(nurse)
+    plan = {"target": 85, "looks": 1, "size": 10}
+    assert "86.3%</strong> if none is a case" in client.post(url("audits"), plan).text and not Audit.objects.exists()
+    client.post(url("audits"), plan | {"start": ""})
+    audit = Audit.objects.get()
+    while seat := desk.get(url("audit_next", audit), follow=True).context.get("seat"):
+        assert str(seat.patient).startswith("U") and seat.notes.count() == 2
+        desk.post(url("audit_read", audit, seat), {"outcome": "not_a_case"})
+    statement = client.post(url("close_audit", audit), follow=True).text
+    assert "With 95% confidence, at least 86.3% of the patients who are cases were flagged." in statement
+    assert "Met the target" in statement
+
+
+def test_no_one_can_peek(reviewed, lead, nurse, member, browser_of, url):
+    audit = audits.start(lead, reviewed, 80, 10)
+    seat, pages = audit.seats.order_by("pk").first(), [url("audit", audit), url("overview"), url("recruitment")]
+
+    def seen():
+        return [
+            browser_of(lead).get(page).text.partition("<main")[2].partition("csrfmiddlewaretoken")[0] for page in pages
+        ]
+
+    read(nurse, audit, "not_a_case")
+    before, counts = seen(), flow(reviewed)
+    read(nurse, audit, "case")
+    assert (seen(), flow(reviewed)) == (before, counts)
+    other = member("abstractor")
+    assert [browser_of(p).get(url("audit_seat", audit, seat)).status_code for p in (lead, other, nurse)] == [
+        404,
+        404,
+        200,
+    ]
+    with pytest.raises(InputError, match="is working on this"):
+        read(other, audit, "not_a_case")
+
+
+def test_the_unread_and_the_doubtful_count_as_cases_and_found_cases_join_the_cohort(reviewed, lead, nurse, decide):
+    audit = audits.start(lead, reviewed, 80, 20)
+    read(nurse, audit, "case", "in_doubt", *["not_a_case"] * 17)
+    with pytest.raises(InputError, match="unread"):
+        audits.close(lead, audit)
+    for _ in range(2):
+        audits.close(lead, audit, with_unread=True)
+    assert (audit.cases, audit.in_doubt, audit.unread, audit.most_missed) == (1, 1, 1, 3)
+    assert queries.cases(lead, reviewed).count() == 20 and flow(reviewed)[2].joining == {"Found by an audit": 1}
+    doubtful = queries.queue(nurse, reviewed).get()
+    assert doubtful.patient == audit.seats.order_by("pk")[1].patient
+    decide(str(doubtful.patient), "not_a_case")
+    assert not queries.queue(nurse, reviewed)
+    with pytest.raises(InputError, match="closed"):
+        read(nurse, audit, "not_a_case")
+
+
+def test_the_snapshot_is_frozen(reviewed, lead, nurse, add_notes, decide, browser_of, url):
+    audit = audits.start(lead, reviewed, 80, 20)
+    add_notes(
+        [{"patient_id": "U0", "note_id": "U0-a", "text": "Amended to CHF"}, {"patient_id": "U0", "text": "Later"}]
+    )
+    decide("F1", "not_a_case")
+    page = browser_of(nurse).get(url("audit_seat", audit, audit.seats.get(patient__identifier="U0")))
+    assert [opened.note.text for opened in page.context["notes"]] == ["Tired", "Tired"]
+    audits.close(lead, audit, with_unread=True)
+    assert (audit.found, audit.unflagged, audit.notes) == (19, 20, 61)
+
+
+def test_a_retry_is_a_planned_look_and_a_failure_stays_on_record(reviewed, lead, nurse, browser_of, url):
+    first = audits.start(lead, reviewed, 80, 12, looks=2)
+    with pytest.raises(InputError, match="under way"):
+        audits.start(lead, reviewed, 80, 12)
+    audits.close(lead, first, with_unread=True)
+    second = audits.start(lead, reviewed, 80, 10, looks=1)
+    read(nurse, second, *["not_a_case"] * 10)
+    audits.close(lead, second)
+    # At the full 5%, ten clean patients of twenty allow three missed cases. At half of it, four.
+    assert (second.look, second.looks, second.most_missed, second.seed != first.seed) == (2, 2, 4, True)
+    assert "Fell short" in browser_of(lead).get(url("audit", second)).text
+    with pytest.raises(InputError, match="used up"):
+        audits.start(lead, reviewed, 80, 10)
+    studies.change(lead, reviewed, HEART_FAILURE._replace(terms=["CHF", "HFpEF"]))
+    with pytest.raises(InputError, match="yet to be screened"):
+        audits.start(lead, reviewed, 80, 10)
+    run_jobs()
+    assert audits.start(lead, reviewed, 80, 10).look == 1
+
+
+@pytest.mark.parametrize(("target", "size", "message"), [(95, 5, "at least 16 patients"), (80, 21, "from 1 to 20")])
+def test_a_hopeless_audit_is_refused(reviewed, lead, target, size, message):
+    with pytest.raises(InputError, match=message):
+        audits.start(lead, reviewed, target, size)
+
+
+def test_the_hint_waits_for_the_queue_to_run_dry(reviewed, patients):
+    assert auditing.queue_has_run_dry(reviewed)
+    patients(**{f"N{n}": "CHF" for n in range(10)})
+    assert not auditing.queue_has_run_dry(reviewed)

@@ -1,0 +1,104 @@
+import socket
+from datetime import timedelta
+
+import pytest
+from django.urls import reverse
+from django.utils import timezone
+
+from annotation.screening import queries
+from ml.errors import InputError
+from tests.support import run_jobs
+from webapp.accounts.actions import set_email
+from webapp.jobs.models import Job
+from webapp.notes.actions.blinds import blind
+from webapp.review import actions
+from webapp.review import queries as questions
+from webapp.review.models import Question
+
+
+@pytest.fixture
+def physician(member):
+    return member("physician")
+
+
+@pytest.fixture
+def asked(physician, patients, decide):
+    patients(A="Possible CHF", B="CHF and more CHF")
+    return decide("A", "asked", reason="Is <i>this</i> active?").question
+
+
+def test_an_answer_returns_the_patient_to_the_asker(asked, study, project, nurse, physician, member, browser_of, url):
+    other, client = member("abstractor"), browser_of(physician)
+    assert [str(each.patient) for each in queries.queue(nurse, study)] == ["B"]
+    assert "question to answer" in client.get("/").text
+    page = client.get(reverse("review:next_question", args=[project.pk]), follow=True)
+    assert "Is &lt;i&gt;this&lt;/i&gt; active?" in page.text and 'data-label="hypothetical"' in page.text
+    answer = reverse("review:answer", args=[project.pk, asked.pk])
+    assert [client.post(answer, {"answer": text}).status_code for text in (" ", "Yes.", "Yes.", "No.")] == [
+        422,
+        302,
+        302,
+        422,
+    ]
+    assert [[str(each.patient) for each in queries.queue(n, study)] for n in (nurse, other)] == [["A", "B"], ["B"]]
+    Question.objects.update(answered_at=timezone.now() - timedelta(hours=25))
+    assert len(queries.queue(other, study)) == 2
+    assert "answered:</strong> Yes." in browser_of(nurse).get(url("next"), follow=True).text
+
+
+def test_asking_twice_asks_once_and_deciding_withdraws_it(asked, project, physician, decide, candidate):
+    since = candidate("A").waiting_since
+    decide("A", "asked", reason="Is <i>this</i> active?")
+    assert list(questions.unanswered(physician, project)) == [asked]
+    assert decide("A", "not_a_case").waited_since == since
+    assert not questions.unanswered(physician, project) and not candidate("A").is_waiting
+    with pytest.raises(InputError, match="no longer needs"):
+        actions.answer(physician, asked, "Yes.")
+
+
+def test_a_question_needs_words_and_a_physician(patients, decide, member):
+    patients(A="CHF")
+    with pytest.raises(InputError, match="no physician"):
+        decide("A", "asked", reason="Well?")
+    member("physician")
+    with pytest.raises(InputError, match="Type your question"):
+        decide("A", "asked")
+
+
+def test_a_physician_who_is_rating_the_patient_does_not_get_the_question(asked, project, physician, browser_of):
+    blind("round:1", [physician.pk], [asked.notes.get().pk])
+    assert not list(questions.waiting(physician, project))
+    assert browser_of(physician).get(reverse("review:question", args=[project.pk, asked.pk])).status_code == 404
+
+
+def test_an_email_says_only_that_work_waits(
+    settings, nurse, physician, member, patients, decide, browser_of, mailoutbox
+):
+    settings.SENDS_EMAIL = True
+    member("abstractor")
+    browser_of(nurse).post(reverse("accounts:email"), {"email": "nurse@example.org"})
+    set_email(physician, "physician@example.org")
+    patients(MRN9="Well")
+    assert not mailoutbox
+    patients(MRN1="CHF")
+    patients(MRN2="CHF")
+    assert [mail.to for mail in mailoutbox] == [["nurse@example.org"]]
+    question = decide("MRN1", "asked", reason="CHF?").question
+    actions.answer(physician, question, "CHF.")
+    run_jobs()
+    assert [mail.to[0][0] for mail in mailoutbox] == ["n", "p", "n"]
+    assert not any(
+        word in mail.subject + mail.body for mail in mailoutbox for word in ("MRN", "CHF", "Heart", "Cardio")
+    )
+
+
+def test_a_mail_server_that_is_down_costs_no_flag(settings, nurse, patients, candidate):
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        settings.SENDS_EMAIL, settings.EMAIL_BACKEND = True, "django.core.mail.backends.smtp.EmailBackend"
+        settings.EMAIL_HOST, settings.EMAIL_PORT = refusing.getsockname()
+        set_email(nurse, "nurse@example.org")
+        patients(A="CHF")
+        patients(B="CHF")
+    assert candidate("A").is_waiting
+    assert ["check EMAIL_URL" in job.message for job in Job.objects.filter(kind="email")] == [True, True]

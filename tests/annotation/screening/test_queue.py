@@ -1,0 +1,192 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from annotation.screening import queries
+from annotation.screening.actions import deciding, screening
+from annotation.screening.actions.findings import Details
+from annotation.screening.models import Candidate, Decision
+from annotation.screening.tasks import screening as tasks
+from annotation.studies import actions as studies
+from annotation.studies.definitions import HEART_FAILURE
+from ml.errors import InputError
+from tests.support import at_once, run_jobs, write_rows
+from webapp.audit.models import Entry
+from webapp.jobs.models import Job
+from webapp.jobs.runner import run_job
+from webapp.notes.actions.importing import create_import
+from webapp.review.claims import claim_first
+
+BACK_PAIN = "Back pain after lifting boxes."
+
+
+def names(queue):
+    return [str(candidate.patient) for candidate in queue]
+
+
+def test_a_new_study_flags_by_its_terms_at_once_with_the_negated_last(project, lead, nurse, add_notes):
+    texts = {"A": "No CHF.", "B": BACK_PAIN, "C": "CHF with pulmonary edema.", "D": "History of CHF."}
+    add_notes([{"patient_id": patient, "text": text} for patient, text in texts.items()])
+    study = studies.create(lead, project, HEART_FAILURE)
+    run_jobs()
+    assert names(queries.queue(nurse, study)) == ["C", "D", "A"]
+
+
+def test_the_lead_can_leave_out_sections_and_negated_terms(study, lead, nurse, patients, browser_of):
+    patients(A="No CHF.", B="FAMILY HISTORY: CHF", C="Nil CHF.", D="No CHF then. CHF now.")
+    page, client = f"{study.get_absolute_url()}reading/", browser_of(lead)
+    sent = {"rules": "[negated: before]\r\nnil", "sections_left_out": ["family history"], "hide_negated": "on"}
+    assert "<td>Negated</td>" in client.post(page, sent | {"trial": "Nil CHF"}).text
+    assert "Line 1" in client.post(page, sent | {"rules": "nil", "save": ""}).text
+    run_jobs()
+    assert len(queries.queue(nurse, study)) == 4
+    client.post(page, sent | {"save": ""})
+    run_jobs()
+    assert names(queries.queue(nurse, study)) == ["D"]
+
+
+def test_an_arrival_does_not_wait_behind_a_backlog(study, project, lead, add_notes, monkeypatch, tmp_path):
+    monkeypatch.setattr(tasks, "CHUNK", 5)
+    add_notes([{"text": f"Note {n}"} for n in range(20)])
+    studies.change(lead, study, HEART_FAILURE._replace(terms=["CHF"]))
+    run_job(Job.objects.filter(kind="screen").last().pk)
+    run_job(create_import(None, project, [write_rows(tmp_path / "new.jsonl", [{"text": "CHF"}])]).job_id)
+    run_job(Job.objects.filter(kind="screen").last().pk)
+    assert (Candidate.objects.count(), queries.unscreened(study).count()) == (1, 11)
+    run_jobs()
+    assert not queries.unscreened(study).exists()
+
+
+def test_a_paused_study_catches_up(study, lead, nurse, project, patients):
+    screening.change_setup(lead, study, 24, is_paused=True)
+    patients(A="CHF")
+    assert not Candidate.objects.exists() and not list(queries.waiting(nurse, project))
+    screening.change_setup(lead, study, 24, is_paused=False)
+    run_jobs()
+    assert names(queries.queue(nurse, study)) == ["A"]
+
+
+def test_the_desk_shows_the_flagged_notes_in_date_order(study, nurse, add_notes, browser_of, url):
+    notes = [("2026-03-01", "No <b>CHF</b>."), ("2026-01-01", "CHF"), ("2026-02-01", BACK_PAIN)]
+    add_notes([{"patient_id": "A", "date": date, "text": text} for date, text in notes])
+    client = browser_of(nurse)
+    page = client.get(url("next"), follow=True)
+    assert [opened.note.date.month for opened in page.context["notes"]] == [1, 3]
+    assert '&lt;b&gt;<mark data-for="term" data-label="negated">CHF</mark>' in page.text
+    assert Entry.objects.filter(action="note.read").count() == 2
+    assert len(client.get(page.request["PATH_INFO"] + "?all").context["notes"]) == 3
+
+
+def test_a_decision_holds_its_details_and_is_saved_once(study, lead, nurse, patients, candidate, browser_of, url):
+    number = screening.add_field(lead, study, "EF", "number")
+    choice = screening.add_field(lead, study, "Class", "choice", ["I", "II"])
+    note, client = patients(A="CHF").notes.get().pk, browser_of(nurse)
+    good = {
+        "outcome": "case",
+        "seen": note,
+        "evidence": note,
+        "onset": "2026-01-31",
+        number.key: "35.0",
+        choice.key: "II",
+    }
+    faults = [{"outcome": "banana"}, {"evidence": []}, {"evidence": note + 1}, {"onset": "2999-01-01"}]
+    for fault in [*faults, {number.key: "NaN"}, {number.key: "1e999"}, {choice.key: "V"}]:
+        assert client.post(url("decide", candidate("A")), good | fault).status_code == 422, fault
+    for _ in range(2):
+        client.post(url("decide", candidate("A")), good)
+    decision = Decision.objects.get()
+    assert (str(decision.onset), decision.evidence.get().pk) == ("2026-01-31", note)
+    assert decision.values == {number.key: "35.0", choice.key: "II"}
+    assert 'value="35.0"' in client.get(url("candidate", candidate("A"))).text
+    screening.retire_field(lead, number)
+    client.post(
+        url("decide", candidate("A")),
+        {key: value for key, value in good.items() if key != number.key} | {choice.key: ""},
+    )
+    assert candidate("A").decision.values == {number.key: "35.0"}
+
+
+def test_the_queue_shows_each_wait_against_the_deadline(study, nurse, patients, browser_of, url):
+    patients(A="CHF", B="No CHF")
+    Candidate.objects.filter(patient__identifier="B").update(waiting_since=timezone.now() - timedelta(hours=27))
+    page = browser_of(nurse).get(url("next"), follow=True)
+    assert "0 min of 24 h" in page.text and "Overdue by 3 h" in page.text
+    assert str(page.context["oldest"].patient) == "B"
+
+
+def test_a_rejected_patient_returns_with_a_new_flag_and_a_case_does_not(patients, decide, candidate):
+    patients(A="CHF", B="CHF")
+    decided = decide("A", "not_a_case").created_at
+    decide("B", "case")
+    patients(A=BACK_PAIN)
+    assert not candidate("A").is_waiting
+    patients(A="Worse CHF", B="Worse CHF")
+    assert (candidate("A").is_waiting, candidate("B").is_waiting) == (True, False)
+    assert candidate("A").waiting_since > decided
+
+
+def test_a_flag_that_arrives_while_the_page_is_open_is_not_lost(nurse, patients, candidate):
+    on_screen = patients(A="No CHF").notes.get()
+    patients(A="Florid CHF")
+    deciding.decide(nurse, candidate("A"), "not_a_case", [on_screen.pk], Details())
+    assert candidate("A").is_waiting
+
+
+def test_a_changed_mind_supersedes_and_overwrites_nothing(patients, decide, candidate):
+    patients(A="CHF")
+    decide("A", "not_a_case")
+    decide("A", "case")
+    assert [d.outcome for d in Decision.objects.order_by("pk")] == ["not_a_case", "case"]
+    assert candidate("A").outcome == "case"
+
+
+def test_an_amended_note_takes_its_flag_with_it(study, add_notes, candidate):
+    add_notes([{"note_id": "n", "patient_id": "A", "text": "CHF"}])
+    add_notes([{"note_id": "n", "patient_id": "B", "text": "CHF"}])
+    assert (candidate("A").is_waiting, candidate("B").is_waiting) == (False, True)
+
+
+def test_a_note_amended_twice_before_screening_strands_no_patient(
+    study, nurse, project, add_notes, candidate, tmp_path
+):
+    add_notes([{"note_id": "n", "patient_id": "A", "text": "CHF"}])
+    for text in ("CHF", "More CHF"):
+        rows = write_rows(tmp_path / "again.jsonl", [{"note_id": "n", "patient_id": "B", "text": text}])
+        run_job(create_import(None, project, [rows]).job_id)
+    assert candidate("A") not in queries.queue(nurse, study)
+    run_jobs()
+    assert (candidate("A").is_waiting, candidate("B").is_waiting) == (False, True)
+
+
+def test_a_new_term_has_the_notes_screened_again(study, lead, patients, candidate):
+    patients(A="HFpEF")
+    assert not Candidate.objects.exists()
+    studies.change(lead, study, HEART_FAILURE._replace(terms=["HFpEF"]))
+    run_jobs()
+    assert candidate("A").is_waiting
+
+
+@pytest.mark.django_db(transaction=True)
+def test_abstractors_who_work_at_once_get_different_patients(study, member, project, patients, decide):
+    patients(**dict.fromkeys("ABCDEF", "CHF"))
+    nurses = [member("abstractor") for _ in range(6)]
+    claimed = at_once(lambda nurse: (nurse, claim_first(nurse, project.pk, queries.queue(nurse, study))), nurses)
+    at_once(lambda pair: decide(str(pair[1].patient), "case", by=pair[0]), claimed)
+    assert Candidate.objects.filter(queries.IS_CASE).count() == Decision.objects.count() == 6
+
+
+def test_a_claim_keeps_others_out_until_it_lapses(study, nurse, member, project, patients, decide):
+    patients(A="CHF")
+    claim_first(nurse, project.pk, queries.queue(nurse, study))
+    other = member("abstractor")
+    with pytest.raises(InputError, match="is working on this"):
+        decide("A", "case", by=other)
+    Candidate.objects.update(claimed_until=timezone.now() - timedelta(seconds=1))
+    assert decide("A", "case", by=other).created_by == other
+
+
+def test_a_lead_who_looks_at_a_patient_claims_nothing(lead, patients, candidate, browser_of, url):
+    patients(A="CHF")
+    assert not browser_of(lead).get(url("candidate", candidate("A"))).context["may_decide"]
+    assert candidate("A").claimed_by is None

@@ -1,0 +1,76 @@
+import csv
+import io
+
+import pytest
+
+from annotation.screening.actions import deciding, screening
+from annotation.screening.flow import flow
+from ml.errors import InputError
+from webapp.notes.actions.blinds import blind
+
+
+@pytest.fixture
+def cohort(study, lead, nurse, member, patients, decide, candidate):
+    """A is enrolled, B declined and C eligible. D is no case, E is with a physician, F waits and G is not flagged."""
+    member("physician")
+    field = screening.add_field(lead, study, "reason", "text")
+    patients(**dict.fromkeys("ABCDEF", "CHF"), G="Well")
+    decide("A", "not_a_case")
+    for patient in "ABC":
+        decide(patient, "case", reason="=1+1", values={field.key: "own"})
+    decide("D", "not_a_case")
+    decide("E", "asked", reason="Well?")
+    for patient, stage in [("A", "approached"), ("A", "enrolled"), ("B", "approached"), ("B", "declined")]:
+        deciding.recruit(nurse, candidate(patient), stage)
+    return field
+
+
+def rows(response):
+    return list(csv.DictReader(io.StringIO(b"".join(response.streaming_content).decode("utf-8-sig"))))
+
+
+def test_the_flow_adds_up(cohort, study):
+    boxes = flow(study)
+    assert [box.number for box in boxes] == [7, 7, 6, 3, 2, 1]
+    assert [list(box.leaving.values()) for box in boxes[1:-1]] == [[1], [1, 1, 1], [1, 0], [0, 1]]
+
+
+def test_the_log_and_the_cohort(cohort, lead, browser_of, url):
+    client = browser_of(lead)
+    log, cases = rows(client.get(url("export_log", "csv"))), rows(client.get(url("export_cohort", "csv")))
+    assert sorted((row["patient_id"], row["outcome"], row["is_current"]) for row in log) == [
+        ("A", "case", "True"),
+        ("A", "not_a_case", "False"),
+        *[(patient, "case", "True") for patient in "BC"],
+        ("D", "not_a_case", "True"),
+        ("E", "asked", "True"),
+        ("F", "waiting", "True"),
+    ]
+    assert sorted((row["patient_id"], row["recruitment"], bool(row["enrolled_at"])) for row in cases) == [
+        ("A", "enrolled", True),
+        ("B", "declined", False),
+        ("C", "eligible", False),
+    ]
+    assert {(row["reason"], row[f"reason ({cohort.pk})"]) for row in cases} == {("'=1+1", "own")}
+
+
+def test_a_lead_who_is_rating_gets_no_partial_file(cohort, lead, candidate, browser_of, url):
+    blind("round:1", [lead.pk], [candidate("A").patient.notes.get().pk])
+    assert browser_of(lead).get(url("export_cohort", "csv")).status_code == 422
+    assert len(browser_of(lead).get(url("recruitment")).context["rows"]) == 2
+
+
+def test_recruitment_goes_step_by_step(cohort, nurse, decide, candidate, browser_of, url):
+    client = browser_of(nurse)
+
+    def move(patient, stage, comment=""):
+        return client.post(url("recruit", candidate(patient)), {"stage": stage, "comment": comment}).status_code
+
+    assert [move("C", "enrolled"), move("D", "approached"), move("C", "banana")] == [422] * 3
+    assert [move("C", "approached", "Phoned"), move("C", "approached", "Phoned"), move("C", "approached", "Again")] == [
+        302
+    ] * 3
+    assert [step.comment for step in candidate("C").steps.all()] == ["Phoned", "Again"]
+    assert len(client.get(url("recruitment") + "?stage=approached").context["rows"]) == 1
+    with pytest.raises(InputError, match="is enrolled"):
+        decide("A", "not_a_case")

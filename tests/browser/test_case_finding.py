@@ -1,0 +1,103 @@
+"""From a study with only its terms to an enrolled patient and a statement of recall, on real workers."""
+
+from playwright.sync_api import expect
+
+from tests.browser.steps import accessible, add_person, click, press, read, see_result, set_up_project, tab
+from tests.server import serving
+from tests.support import write_rows
+
+NOTES = [
+    {"patient_id": "A", "date": "2026-01-05", "text": "😀 No CHF.\r\nFAMILY HISTORY: Mother had CHF."},
+    {"patient_id": "A", "date": "2026-02-05", "text": "CHF, with pulmonary oedema."},
+    {"patient_id": "B", "text": "No evidence of heart failure."},
+    *({"patient_id": patient, "text": "Tired."} for patient in "XY"),
+]
+
+
+def test_case_finding(env, new_page, tmp_path):
+    with serving(env) as (_, address, setup_link):
+        lead = new_page(setup_link)
+        set_up_project(lead, "Cardiology")
+        nurse = add_person(lead, new_page, "nurse", "Abstractor")
+        physician = add_person(lead, new_page, "physician", "Physician")
+        start_study(lead, write_rows(tmp_path / "notes.jsonl", NOTES))
+        ask(nurse)
+        answer(physician)
+        decide_and_recruit(nurse, address)
+        audit(lead, nurse, address)
+
+
+def start_study(lead, notes):
+    tab(lead, "Overview")
+    click(lead, "Import notes")
+    lead.get_by_label("Notes file").set_input_files(notes)
+    lead.get_by_role("button", name="Import").click()
+    see_result(lead)
+    tab(lead, "Studies")
+    for button in ("Start from heart failure", "Save the study", "Find cases", "Deadline and fields"):
+        click(lead, button)
+    lead.get_by_label("Name").fill("Ejection fraction")
+    click(lead, "Add the field")
+    accessible(lead)
+
+
+def ask(nurse):
+    nurse.reload()
+    expect(nurse.locator(".work .count")).to_have_text("2")
+    click(nurse, "Review flagged patients")
+    expect(nurse.locator("mark")).to_have_text(["CHF", "CHF", "CHF", "pulmonary oedema"])
+    labels = nurse.locator("mark").evaluate_all("marks => marks.map(m => getComputedStyle(m, '::after').content)")
+    assert labels == ['"negated"', '"family"', "none", "none"]
+    accessible(nurse)
+    nurse.get_by_label("Ejection fraction").fill("35")
+    # Enter in a field decides nothing.
+    nurse.keyboard.press("Enter")
+    nurse.keyboard.press("Escape")
+    nurse.keyboard.press("a")
+    expect(nurse.get_by_role("alert")).to_contain_text("Tick the notes")
+    nurse.get_by_label("your question").fill("Is it active?")
+    nurse.keyboard.press("Escape")
+    press(nurse, "q", "Asked a physician")
+    press(nurse, "r", "Saved: Not a case")
+
+
+def answer(physician):
+    physician.reload()
+    click(physician, "Answer questions")
+    accessible(physician)
+    physician.get_by_label("Your answer").fill("Yes, since February.")
+    physician.keyboard.press("Escape")
+    press(physician, "s", "Sent to nurse")
+
+
+def decide_and_recruit(nurse, address):
+    nurse.reload()
+    expect(nurse.locator(".decision")).to_contain_text("Yes, since February.")
+    expect(nurse.get_by_label("Ejection fraction")).to_have_value("35")
+    nurse.keyboard.press("2")
+    press(nurse, "a", "Saved: Case")
+    nurse.goto(address)
+    click(nurse, "Recruit patients")
+    for stage in ("Approached", "Enrolled"):
+        nurse.get_by_role("button", name=stage).click()
+        expect(nurse.get_by_role("status")).to_contain_text(f"A is marked {stage.lower()}")
+    accessible(nurse)
+
+
+def audit(lead, nurse, address):
+    tab(lead, "Recall audit")
+    accessible(lead)
+    click(lead, "Draw the patients and start")
+    nurse.goto(address)
+    click(nurse, "Read for the audit")
+    accessible(nurse)
+    read(nurse)
+    press(nurse, "r", "Saved: Not a case")
+    press(nurse, "a", "Saved: Case")
+    lead.reload()
+    click(lead, "Close, and issue the statement")
+    expect(lead.locator("#statement")).to_contain_text("at least 50% of the patients who are cases were flagged")
+    accessible(lead)
+    tab(lead, "Case finding")
+    expect(lead.locator(".flow")).to_contain_text("+1 Found by an audit")
+    accessible(lead)

@@ -1,0 +1,120 @@
+"""Each sentence carries its answer: [words|what they are read as]."""
+
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ml.errors import InputError
+from ml.screening.conditions import HEART_FAILURE_TERMS
+from ml.screening.spotter import Spotter
+from ml.text.tokens import words
+
+SPOTTER = Spotter(HEART_FAILURE_TERMS)
+
+
+def marked(sentence, spotter, answer):
+    text = re.sub(r"\[(.*?)\|.*?\]", r"\1", sentence, flags=re.DOTALL)
+    for (start, end), found in reversed(spotter.mentions(text)):
+        text = f"{text[:start]}[{text[start:end]}|{answer(found)}]{text[end:]}"
+    return text
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "No evidence of [CHF|negated].",
+        "He is negative for [CHF|negated]",
+        "No fever, but worsening [heart failure|].",
+        "[CHF|hypothetical] cannot be ruled out.",
+        "[CHF|negated] was ruled out.",
+        "Admitted to rule out [CHF|hypothetical].",
+        "Cannot rule out [CHF|hypothetical].",
+        "Denies chest pain, palpitations, [CHF|negated] or [pulmonary edema|negated].",
+        "No fever. [CHF|] is worse.",
+        "No fever\n[CHF|] exacerbation",
+        "No fever\r\n\r\n[heart failure|] is worse",
+        "There is no evidence of\n[CHF|negated].",
+        "No sign, says Dr. Lee, of [CHF|negated].",
+        "No change in his [CHF|].",
+        "[CHF|], not well controlled.",
+        "[Pulmonary edema|] has not resolved.",
+        "He does not smoke and has [CHF|].",
+        "No wheeze, so [fluid overload|] is the likelier cause.",
+        "History of [CHF|historical], now with [pulmonary edema|].",
+        "A 70-year-old with [CHF|].",
+        "A three-day history of [volume overload|].",
+        "Return if [fluid overload|hypothetical] recurs.",
+        "Her father died of [heart failure|family].",
+        "Her daughter reports that the [CHF|] is worse.",
+        "Comes with her daughter for [CHF|].",
+        "No family history of [cardiomyopathy|negated family historical].",
+        "FAMILY HISTORY: Mother had [CHF|family].",
+        "Family History\n\n[CHF|family]\n\nShe has [CHF|].",
+        "PMH: [CHF|historical].\nASSESSMENT: [CHF|].",
+        "ALLERGIES: None\nDIAGNOSIS: [CHF|]",
+        "[CHF|]\nCOMPLICATIONS: None",
+    ],
+)
+def test_context(sentence):
+    assert marked(sentence, SPOTTER, lambda found: " ".join(found.contexts)) == sentence
+
+
+@pytest.mark.parametrize(
+    "note",
+    [
+        "[CHF|]\nFAMILY HISTORY: Mother had [CHF|family history].",
+        "family hx: [CHF|family history]. Assessment & Plan: [CHF|assessment and plan].",
+        "**Review of Systems**\r\nCARDIAC: [CHF|review of systems]\r\n\r\nLUNGS: [pulmonary edema|review of systems]",
+        "FAMILY HISTORY:\n[CHF|family history]\nSOMETHING ELSE: [CHF|]",
+        "FAMILY HISTORY: None.\n\nThe patient has [CHF|].",
+        "HPI: Tired.\n\nHer [CHF|present illness] is worse.",
+        "We spoke of her\nfamily history\nand of her [CHF|].",
+    ],
+)
+def test_sections(note):
+    assert marked(note, SPOTTER, lambda found: found.section) == note
+
+
+def test_a_study_can_add_rules_and_leave_mentions_out():
+    rules = "[section: pedigree]\nPedigree, family tree\n[family: sections]\npedigree\n[negated: before] nil # ours"
+    note = "Nil [CHF|False].\nFamily tree: [CHF|False]\nPLAN: [CHF|True]"
+    assert marked(note, Spotter(["CHF"], rules, ["Pedigree"], hide_negated=True), lambda found: found.flags) == note
+
+
+@pytest.mark.parametrize(
+    ("rules", "message"),
+    [
+        ("nil", "Line 1: above it"),
+        ("\n[negated]", "Line 2: .negated. is not"),
+        ("[family: sections]\nx", "not a section"),
+    ],
+)
+def test_a_fault_in_the_rules_is_named(rules, message):
+    with pytest.raises(InputError, match=message):
+        Spotter(["CHF"], rules)
+
+
+PIECES = [
+    "no ",
+    "CHF",
+    ". ",
+    "\n",
+    "\r\n",
+    "\r",
+    ":",
+    "FAMILY HISTORY",
+    "plan",
+    "e\u0301",
+    "😀",
+    " ruled out",
+    "_",
+    "é",
+]
+
+
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=25).map("".join))
+def test_reading_in_sentences_loses_no_word_and_no_mention(text):
+    assert SPOTTER.read(text).words == words(text)
+    assert SPOTTER.mentions(f"{text} CHF")[-1][0] == (len(text) + 1, len(text) + 4)

@@ -1,0 +1,47 @@
+"""Emails that say work is waiting. They name no patient, study or project, and hold no count."""
+
+import smtplib
+from datetime import timedelta
+
+from django.conf import settings
+from django.core.mail import send_mail
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from ml.errors import InputError
+from webapp.accounts.models import Project, User
+from webapp.jobs import actions as jobs
+from webapp.jobs.runner import Run
+from webapp.review.models import Notice
+
+REMIND_AFTER = timedelta(hours=12)
+SUBJECT = "Work is waiting in Chartsift"
+
+
+def tell(project: Project, people: QuerySet[User]) -> None:
+    """Someone who was told, and has not acted since, is not told again for half a day."""
+    if not settings.SENDS_EMAIL:
+        return
+    told = Notice.objects.filter(project=project, created_at__gt=timezone.now() - REMIND_AFTER)
+    for person in people.filter(is_active=True).exclude(email="").exclude(pk__in=told.values("user")):
+        has_acted(person, project.pk)
+        Notice.objects.create(user=person, project=project)
+        jobs.start(None, project, "email", f"Email {person}", parameters={"user": person.pk})
+
+
+def has_acted(user: User, project_id: int) -> None:
+    Notice.objects.filter(user=user, project=project_id).delete()
+
+
+def send_email(run: Run) -> None:
+    person = User.objects.get(pk=run.job.parameters["user"])
+    place = f" at {settings.PUBLIC_URL}/" if settings.PUBLIC_URL else ""
+    body = f"Work is waiting for you in Chartsift{place}\n\nTo stop these emails, open My work and then Email.\n"
+    try:
+        send_mail(SUBJECT, body, None, [person.email])
+    except (OSError, smtplib.SMTPException) as error:
+        has_acted(person, run.job.project_id)
+        raise InputError(
+            f"The email was not sent ({type(error).__name__}). Ask the operator to check EMAIL_URL."
+        ) from None
+    run.finish("")
