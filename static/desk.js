@@ -3,7 +3,9 @@ const one = (selector, root = document) => root.querySelector(selector);
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const CLICK_PAUSE_MS = 500;
 const KEY_PAUSE_MS = 250;
+const TYPING_PAUSE_MS = 350;
 let openedAt = -Infinity;
+let heldKey = null;
 let byMouse = false;
 const keysAreOn = () => localStorage.getItem("keys") !== "off";
 
@@ -67,13 +69,33 @@ document.addEventListener("keydown", (event) => {
   // A held key must not decide note after note.
   if (busy || event.repeat || event.ctrlKey || event.metaKey || event.altKey || !keysAreOn()) return;
   const key = event.key.toLowerCase();
+  if (heldKey && event.key.length === 1) return typeInstead();
   const selector = `[data-key="${CSS.escape(key)}"]`;
   const control = one(`.selected ${selector}`) ?? one(`${selector}:not([data-shows] *)`);
-  if (control) control.click();
+  if (control?.matches("[data-careful] button[name]")) hold(event.key, control);
+  else if (control) control.click();
   else if (key === "j" || key === "k") move(key === "j" ? 1 : -1);
-  else return;
+  else return /^\p{L}$/u.test(key) ? one("[data-careful] textarea")?.focus() : undefined;
   event.preventDefault();
 });
+
+// Someone who starts typing without clicking the box must not reject a patient with each "r".
+// So a deciding letter waits a moment, and goes into the box if another follows.
+function hold(key, control) {
+  const timer = setTimeout(() => {
+    heldKey = null;
+    if (control.isConnected) control.click();
+  }, TYPING_PAUSE_MS);
+  heldKey = { key, timer };
+}
+
+function typeInstead() {
+  clearTimeout(heldKey.timer);
+  const box = one("[data-careful] textarea");
+  box.value += heldKey.key;
+  box.focus();
+  heldKey = null;
+}
 
 // The second half of a double click, or a bouncing key, must not decide a note that has only just appeared.
 function guardNewNote(event) {
@@ -111,7 +133,7 @@ const hasUnsavedText = () =>
   all("#desk :is(textarea, .own-fields input)").some((field) => field.value !== field.defaultValue) ||
   all("#desk option").some((option) => option.selected !== option.defaultSelected);
 document.addEventListener("htmx:confirm", (event) => {
-  const leaving = event.target.closest(".queue, [data-leaves]") && hasUnsavedText();
+  const leaving = event.target.closest(".queue") && hasUnsavedText();
   if (leaving && !confirm("What you typed is not saved yet. Leave this note anyway?")) event.preventDefault();
 });
 addEventListener("beforeunload", (event) => {

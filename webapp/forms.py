@@ -37,6 +37,8 @@ class IdsField(Field):
     widget = MultipleHiddenInput
 
     def to_python(self, value: Any) -> list[int]:
+        # Django limits the number of fields, so a long list comes in one, with spaces between.
+        value = " ".join(value).split()
         if not all(part.isdecimal() and len(part) < 19 for part in value):
             raise ValidationError("These are not ids.")
         return [int(part) for part in value]

@@ -12,17 +12,23 @@ from annotation.studies.models import Study
 from ml.evaluation import recall
 
 TARGETS = (80, 90, 95, 98)
+NEW_FLAGS_TO_START_AFRESH = 0.05
 MOST_LOOKS, MOST_PATIENTS = 5, 50_000
 
 
 @dataclass(frozen=True)
 class Snapshot:
     notes: int
-    flagged: int
+    flagged_ids: list[int]
     found: int
     undecided: int
+    known_missed: int
     unflagged_ids: list[int]
     unflagged_notes: int
+
+    @property
+    def flagged(self) -> int:
+        return len(self.flagged_ids)
 
     @property
     def unflagged(self) -> int:
@@ -44,12 +50,14 @@ def snapshot(study: Study) -> Snapshot:
     by_patient = queries.results(study).values_list("note__patient").order_by("note__patient")
     rows = list(by_patient.annotate(notes=Count("pk"), flags=Count("pk", filter=Q(flagged=True))))
     decided = _flagged(study).aggregate(
-        found=Count("pk", filter=queries.IS_CASE), waiting=Count("pk", filter=Q(is_waiting=True))
+        found=Count("pk", filter=queries.IS_CASE), waiting=Count("pk", filter=queries.UNDECIDED)
     )
-    unflagged = {patient: notes for patient, notes, flags in rows if not flags}
+    cases = set(queries.every_candidate(study).filter(queries.IS_CASE).values_list("patient", flat=True))
+    unflagged = {patient: notes for patient, notes, flags in rows if not flags and patient not in cases}
     return Snapshot(
         notes=sum(notes for _, notes, _ in rows),
-        flagged=len(rows) - len(unflagged),
+        flagged_ids=[patient for patient, _, flags in rows if flags],
+        known_missed=sum(not flags and patient in cases for patient, _, flags in rows),
         found=decided["found"],
         undecided=decided["waiting"],
         unflagged_ids=list(unflagged),
@@ -58,21 +66,21 @@ def snapshot(study: Study) -> Snapshot:
 
 
 def method_of(study: Study) -> dict[str, Any]:
-    """A model that learns from decisions is one method, however often it has learned."""
     version = queries.version_in_use(study)
-    trained = None if queries.is_learning(version) else version
-    target = setup_of(study).recall if trained and "curve" in trained.figures else None
-    return {**study.spotter.settings(), "version": trained and trained.pk, "recall": target}
+    target = setup_of(study).recall if version and "curve" in version.figures else None
+    return {**study.spotter.settings(), "recall": target}
 
 
 def next_plan(study: Study, now: Snapshot) -> Plan:
-    """Auditing the same flags again is another try. Another method, or a tenth more patients, starts afresh."""
-    method = method_of(study)
-    earlier = [audit for audit in Audit.objects.filter(study=study) if audit.method == method]
-    first = next((audit for audit in reversed(earlier) if audit.look == 1), None)
-    if first is None or now.flagged + now.unflagged >= 1.1 * (first.flagged + first.unflagged):
+    """Another audit of much the same flags is another try, whatever settings have changed."""
+    audits = Audit.objects.filter(study=study)
+    first, last = audits.filter(look=1).last(), audits.last()
+    if first is None or last is None:
         return Plan(1, None)
-    return Plan(earlier[-1].look + 1, first.looks)
+    ever_flagged = {patient for ids in audits.values_list("flagged_ids", flat=True) for patient in ids}
+    if len(set(now.flagged_ids) - ever_flagged) >= NEW_FLAGS_TO_START_AFRESH * first.flagged:
+        return Plan(1, None)
+    return Plan(last.look + 1, first.looks)
 
 
 def alpha_for(looks: int) -> Fraction:
@@ -85,13 +93,17 @@ def costs(now: Snapshot, looks: int) -> list[tuple[int, list[int | None]]]:
 
 
 def needed(now: Snapshot, target: int, looks: int, cases: int = 0) -> int | None:
-    return recall.sample_needed(now.found, now.unflagged, Fraction(target, 100), cases, alpha_for(looks))
+    return recall.sample_needed(
+        now.found, now.unflagged, Fraction(target, 100), cases, alpha_for(looks), now.known_missed
+    )
 
 
 def bounds(now: Snapshot, size: int, looks: int) -> list[float]:
     """What reading so many would show, if none is a case, if one is and if two are."""
     found = range(min(size, 2) + 1)
-    return [float(recall.lower_bound(now.found, now.unflagged, size, cases, alpha_for(looks))) for cases in found]
+    return [
+        float(recall.lower_bound(now.found, now.unflagged, size, k, alpha_for(looks), now.known_missed)) for k in found
+    ]
 
 
 def queue_has_run_dry(study: Study) -> bool:

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from django.db.models import Count, Q
+from django.db.models import Count
 
 from annotation.screening import queries
 from annotation.screening.models import Stage
@@ -26,7 +26,7 @@ def flow(study: Study) -> list[Box]:
         all=Count("pk"),
         cases=Count("pk", filter=queries.IS_CASE),
         asked=Count("pk", filter=queries.WITH_A_PHYSICIAN),
-        waiting=Count("pk", filter=Q(is_waiting=True)),
+        waiting=Count("pk", filter=queries.UNDECIDED),
     )
     stages = Counter(everyone.filter(queries.IS_CASE).values_list("stage", flat=True))
     approached = stages[Stage.APPROACHED] + stages[Stage.ENROLLED] + stages[Stage.DECLINED]
@@ -35,11 +35,14 @@ def flow(study: Study) -> list[Box]:
         "With a physician": flagged["asked"],
         "Not a case": flagged["all"] - flagged["cases"] - flagged["waiting"],
     }
-    by_audit = stages.total() - flagged["cases"]
+    by_audit = {
+        "Found by an audit": stages.total() - flagged["cases"],
+        "In doubt after an audit, and waiting": everyone.filter(queries.UNDECIDED).exclude(audit_seat=None).count(),
+    }
     return [
         Box("Notes screened", totals["notes"]),
         Box("Patients screened", totals["patients"], {"Not flagged": max(0, totals["patients"] - flagged["all"])}),
-        Box("Patients flagged", flagged["all"], not_cases, {"Found by an audit": by_audit} if by_audit else {}),
+        Box("Patients flagged", flagged["all"], not_cases, {label: n for label, n in by_audit.items() if n}),
         Box(
             "Cases confirmed",
             stages.total(),

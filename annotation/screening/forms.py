@@ -103,6 +103,7 @@ def _as_text(value: Any) -> str:
 class DecisionForm(FindingForm):
     outcome = forms.ChoiceField(choices=Outcome.choices)
     seen = IdsField()
+    after = forms.IntegerField(required=False)
 
 
 class AuditFindingForm(FindingForm):
@@ -110,18 +111,23 @@ class AuditFindingForm(FindingForm):
 
 
 class RecruitForm(forms.Form):
-    stage = forms.ChoiceField(choices=Stage.choices)
+    stage = forms.ChoiceField(choices=Stage.choices, required=False)
     comment = forms.CharField(max_length=500, required=False)
 
 
 class AuditForm(forms.Form):
-    target = forms.IntegerField(label="Share of cases to show were flagged (%)", min_value=50, max_value=99)
+    target = forms.IntegerField(
+        label="Target (%)",
+        min_value=50,
+        max_value=99,
+        help_text="You hope to show that at least this share of the cases were flagged.",
+    )
     size = forms.IntegerField(
         label="Patients to read",
         min_value=1,
         max_value=auditing.MOST_PATIENTS,
         required=False,
-        help_text="Leave this empty for the fewest that could show it.",
+        help_text="Leave this empty for enough to meet the target even if one is a case.",
     )
     looks = forms.TypedChoiceField(
         label="Tries to allow",

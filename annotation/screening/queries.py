@@ -26,7 +26,8 @@ from webapp.review.work import Work
 
 DECIDED = Q(decision__outcome__in=[Outcome.CASE, Outcome.NOT_A_CASE])
 IS_CASE = Q(decision__outcome=Outcome.CASE)
-WITH_A_PHYSICIAN = Q(decision__outcome=Outcome.ASKED, decision__question__answered_at=None)
+UNDECIDED = Q(is_waiting=True) & (Q(decision=None) | ~IS_CASE)
+WITH_A_PHYSICIAN = Q(decision__outcome=Outcome.ASKED, decision__question__answered_at=None, has_unseen_flag=False)
 
 
 def version_in_use(study: Study) -> ModelVersion | None:
@@ -82,7 +83,7 @@ def queue(user: User, study: Study) -> QuerySet[Candidate]:
     answered = Q(decision__question__answered_at__lt=timezone.now() - timedelta(days=1)) | Q(
         decision__question__answered_at__isnull=False, decision__created_by=user
     )
-    ready = answered | (Q(decision__question=None) & (has_flag(study) | Q(is_in_doubt=True)))
+    ready = answered | Q(is_in_doubt=True) | (Q(has_unseen_flag=True) & has_flag(study))
     waiting = open_to(user, candidates(user, study).filter(ready, is_waiting=True))
     return waiting.order_by(Case(When(answered | Q(is_in_doubt=True), then=0), default=1), "-score", "pk")
 

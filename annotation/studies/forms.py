@@ -82,7 +82,8 @@ class ReadingForm(forms.Form):
         required=False,
         max_length=MAX_RULES_LENGTH,
         widget=forms.Textarea({"rows": 6, "placeholder": "[negated: before]\nnil, nothing to suggest"}),
-        help_text="Written like the built-in rules below, and added to them.",
+        help_text="Start with a line such as [negated: before], and put your phrases below it. The built-in rules at "
+        "the foot show every kind.",
     )
     trial = forms.CharField(
         label="Text to try them on", required=False, max_length=20_000, widget=forms.Textarea({"rows": 4})
@@ -94,3 +95,10 @@ class ReadingForm(forms.Form):
         with suppress(InputError):
             sections = rules_with(self["rules"].value() or "").sections
         cast(forms.ChoiceField, self.fields["sections_left_out"]).choices = [(s, s.capitalize()) for s in sections]
+
+    def clean_rules(self) -> str:
+        try:
+            rules_with(self.cleaned_data["rules"])
+        except InputError as error:
+            raise forms.ValidationError(str(error)) from None
+        return self.cleaned_data["rules"]

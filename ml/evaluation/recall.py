@@ -22,15 +22,19 @@ def most_missed(unflagged: int, sampled: int, cases: int, alpha: Fraction = ALPH
     return counts[bisect_left(counts, True, key=lambda missed: _is_rare(unflagged, missed, sampled, cases, alpha)) - 1]
 
 
-def lower_bound(found: int, unflagged: int, sampled: int, cases: int, alpha: Fraction = ALPHA) -> Fraction:
-    """Recall is at least this, with confidence 1 - alpha."""
-    missed = most_missed(unflagged, sampled, cases, alpha)
+def lower_bound(
+    found: int, unflagged: int, sampled: int, cases: int, alpha: Fraction = ALPHA, known: int = 0
+) -> Fraction:
+    """Recall is at least this, with confidence 1 - alpha. `known` missed cases stand apart from the unflagged."""
+    missed = known + most_missed(unflagged, sampled, cases, alpha)
     return Fraction(found, found + missed) if found else Fraction(0)
 
 
-def sample_needed(found: int, unflagged: int, target: Fraction, cases: int = 0, alpha: Fraction = ALPHA) -> int | None:
+def sample_needed(
+    found: int, unflagged: int, target: Fraction, cases: int = 0, alpha: Fraction = ALPHA, known: int = 0
+) -> int | None:
     """The fewest patients to read to show the target, if so many turn out to be cases. None if no number would."""
-    too_many = math.floor(found * (1 - target) / target) + 1
+    too_many = math.floor(found * (1 - target) / target) + 1 - known
     if not found or cases >= too_many or cases > unflagged:
         return None
     if too_many > unflagged:
@@ -48,6 +52,10 @@ def stopping_p(decisions: Sequence[bool], total: int) -> float:
         return float(len(decisions) < total)
     found = sum(decisions)
     recent, recent_cases = np.arange(1, len(decisions) + 1), np.cumsum(list(reversed(decisions)))
+    # The smallest p falls at the end of a run with no case. Leaving some of those out can only raise it.
+    ends = np.flatnonzero(np.diff(recent_cases, append=found + 1))
+    ends = ends[np.unique(np.geomspace(1, len(ends), 200).round().astype(int)) - 1]
+    recent, recent_cases = recent[ends], recent_cases[ends]
     pool = total - len(decisions) + recent
     cases = math.floor(found / STOPPING_RECALL) + 1 - (found - recent_cases)
     # A pool too small to hold that many cases settles it.

@@ -17,8 +17,10 @@ class Linear(NamedTuple):
         return vectors @ self.weights + self.intercept
 
 
-def naive_bayes(vectors: sparse.csr_array, labels: np.ndarray, smoothing: float = 0.1) -> Linear:
-    fitted = MultinomialNB(alpha=smoothing).fit(vectors, labels)
+def naive_bayes(
+    vectors: sparse.csr_array, labels: np.ndarray, smoothing: float = 0.1, weights: np.ndarray | None = None
+) -> Linear:
+    fitted = MultinomialNB(alpha=smoothing).fit(vectors, labels, weights)
     return Linear(np.diff(fitted.feature_log_prob_, axis=0)[0], float(np.diff(fitted.class_log_prior_)[0]))
 
 
@@ -37,16 +39,18 @@ def perceptron(vectors: sparse.csr_array, labels: np.ndarray) -> Linear:
     return Linear(fitted.coef_[0], float(fitted.intercept_[0]))
 
 
-def logistic(vectors: sparse.csr_array, labels: np.ndarray, freedom: float) -> Linear:
+def logistic(
+    vectors: sparse.csr_array, labels: np.ndarray, freedom: float, weights: np.ndarray | None = None
+) -> Linear:
     """The cases together weigh as much as the other notes."""
     fitted = LogisticRegression(C=freedom, class_weight="balanced", solver="liblinear", random_state=0)
-    fitted.fit(vectors, labels)
+    fitted.fit(vectors, labels, weights)
     return Linear(fitted.coef_[0], float(fitted.intercept_[0]))
 
 
-def logistic_with_naive_bayes(vectors: sparse.csr_array, labels: np.ndarray) -> Linear:
+def logistic_with_naive_bayes(vectors: sparse.csr_array, labels: np.ndarray, weights: np.ndarray) -> Linear:
     """Their mean, on the regression's scale. Naive Bayes trusts rare words more, which catches unusual cases."""
-    first, second = logistic(vectors, labels, 1.0), naive_bayes(vectors, labels, 0.03)
+    first, second = logistic(vectors, labels, 1.0, weights), naive_bayes(vectors, labels, 0.03, weights)
     wanted, given = first.score(vectors), vectors @ second.weights
     stretch = wanted.std() / given.std() if given.std() > 1e-9 else 0.0
     intercept = first.intercept + wanted.mean() - stretch * given.mean()

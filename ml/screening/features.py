@@ -60,7 +60,8 @@ class NoteFeatures:
         dropped = [] if with_mapped_words else [hit for _, hit in concepts]
         if not with_terms:
             terms = [found.hit for found in self.spotted]
-            concepts = [(f, c) for f, c in concepts if not any(c.first < t.stop and t.first < c.stop for t in terms)]
+            in_terms = {word for hit in terms for word in range(hit.first, hit.stop)}
+            concepts = [(name, hit) for name, hit in concepts if in_terms.isdisjoint(range(hit.first, hit.stop))]
             dropped += terms
         for hit in dropped:
             words[hit.first : hit.stop] = [""] * (hit.stop - hit.first)

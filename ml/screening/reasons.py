@@ -24,6 +24,8 @@ def reasons_for(features: NoteFeatures, weights: Mapping[str, float]) -> list[Re
     reasons: list[Reason] = []
     for feature, weight in weights.items():
         context, kind, label = parts_of(feature)
+        if kind == "word" and (len(label) < 2 or label[0].isdigit()):
+            continue
         free = (s for s in places.get(feature, [])[:50] if not any(s.start < t.end and t.start < s.end for t in taken))
         spans = list(free)[:PLACES_GIVEN]
         if spans or kind == "demographic":

@@ -44,7 +44,7 @@ class Spotter:
         }
 
     def read(self, text: str) -> Reading:
-        return Reading(text, self._rules)
+        return Reading(text, self._rules, self._matcher)
 
     def mentions(self, text: str) -> list[tuple[Span, Spotted]]:
         reading = self.read(text)
@@ -52,7 +52,7 @@ class Spotter:
 
     def spot(self, reading: Reading) -> list[Spotted]:
         found = []
-        for hit in self._matcher.hits(reading):
+        for hit in reading.term_hits:
             context, section = reading.context_of(hit.first), reading.section_of(hit.first)
             hidden = section in self.sections_left_out or (self.hide_negated and Context.NEGATED in context)
             found.append(Spotted(hit, self.terms[hit.number], context, section, not hidden))

@@ -1,6 +1,7 @@
 """Training on demand, with thresholds from the scores of held-out patients."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -20,7 +21,10 @@ from ml.screening.vectors import weighted
 # The unlabelled notes that stand in for ordinary ones, where the only labels are decisions on flagged patients.
 BACKGROUND_NOTES = 2000
 _ALWAYS_ABOVE = 0.99
-_PAPERS = {NAIVE_BAYES: classifiers.naive_bayes, PERCEPTRON: classifiers.perceptron}
+_PAPERS: dict[str, Callable[[sparse.csr_array, np.ndarray], Linear]] = {
+    NAIVE_BAYES: classifiers.naive_bayes,
+    PERCEPTRON: classifiers.perceptron,
+}
 _CUT_AND_RANK = {name: (name, name) for name in _PAPERS} | {TANDEM: (NAIVE_BAYES, PERCEPTRON)}
 
 
@@ -46,8 +50,14 @@ def fit_cut(examples: Examples, classifier: str, rows: np.ndarray) -> Cut:
         raise InputError("The labelled notes have no words in common to learn from.")
     importance = np.log((1 + rows.sum()) / (1 + in_notes[columns])) + 1 if is_ours else np.ones(len(columns))
     vectors = weighted((examples.termless if is_ours else examples.paper)[:, columns], importance)
-    learn = classifiers.logistic_with_naive_bayes if is_ours else _PAPERS[_CUT_AND_RANK[classifier][0]]
-    return Cut(learn(vectors[rows], examples.labels[rows]), vectors, columns, importance, rows)
+    labels = examples.labels[rows]
+    if is_ours:
+        # It will only ever judge notes with no term, so those with one count for less.
+        weights = np.where(examples.has_term[rows], 1.0, 4.0) * np.where(labels, 1.0, 0.25)
+        linear = classifiers.logistic_with_naive_bayes(vectors[rows], labels, weights)
+    else:
+        linear = _PAPERS[_CUT_AND_RANK[classifier][0]](vectors[rows], labels)
+    return Cut(linear, vectors, columns, importance, rows)
 
 
 def fit(examples: Examples, classifier: str) -> ScreeningModel:

@@ -53,7 +53,7 @@ def read_mesh(path: Path) -> list[Concept]:
     # Some published files give one id to several headings, so it is the heading that tells rows apart.
     terms: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for number, cells in rows:
-        code, title, synonyms = (cell.strip() for cell in [*cells, "", ""][:3])
+        code, title, synonyms = (" ".join(cell.split()) for cell in [*cells, "", ""][:3])
         if not (0 < len(code) <= _LONGEST_ID and title):
             raise InputError(f"{path.name}, row {number}: a row needs a MeSH id, such as D006333, and its heading.")
         terms[code.upper()][title] += filter(None, map(str.strip, synonyms.split("|")))
@@ -67,7 +67,7 @@ def read_mesh(path: Path) -> list[Concept]:
 
 
 def _without_header(text: str) -> list[tuple[int, list[str]]] | None:
-    if not (start := re.match(rf'[\s,;]*"?{_ID.pattern}"?([\t,;])', text, re.IGNORECASE)):
+    if not (start := re.match(rf'[\s,;]*"?{_ID.pattern} *"?([\t,;])', text, re.IGNORECASE)):
         return None
     rows = enumerate(csv.reader(io.StringIO(text.replace("\0", " "), newline=""), delimiter=start[1]), 1)
     return [(number, cells) for number, cells in rows if "".join(cells).strip()]

@@ -8,46 +8,56 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from itertools import accumulate, chain, pairwise
 
-from ml.text.phrases import Hit, outermost
+from ml.text.phrases import Hit, PhraseMatcher, outermost
 from ml.text.rules import Context, Cue, Rules
 from ml.text.sections import find_sections
 from ml.text.tokens import Tokens, singular, words
 
 # How many words a cue reaches over. A list of denials can be long, but a cue that follows is close to its subject.
 REACH_FORWARD, REACH_BACKWARD = 40, 6
-_NOT_AFTER = ("of", "for", "or", "and", "no", "not", "with", "without", "denies", "denied", "any", "had", "has", "out")
 _BREAK = re.compile(
     r"""[.!?;\n](?:
-        (?<!\n) (?=[\s)"]) (?<!\b[DM]r\.) (?<!\bMrs\.) (?<!\bMs\.) (?<!\bvs\.)
+        (?<!\n) (?=[\s)",]) (?<!\b[DM]r\.) (?<!\bMrs\.) (?<!\bMs\.) (?<!\bvs\.)
         (?<!\.[a-z]\.) (?<!\s[A-Z]\.(?=\ [a-z])) \s*+
-      | (?<=\n) [ \t\r]*+ \n
+      | (?<=\n) [ \t]*+ \n
       # Notes are often wrapped, so a line ends a sentence only if the next looks like a new one.
-      | (?<=\n) (?=[ \t]*+[A-Z0-9*•-])
+      | (?<=\n) (?=[ \t]*+[A-Z0-9*•-] | [^\n:.]{1,30}+:)
     )""",
     re.VERBOSE,
 )
-_CONTINUES = re.compile(rf"(?:[,:/]|\b(?:{'|'.join(_NOT_AFTER)}))[ \t\r]*$", re.IGNORECASE)
+_CONTINUES = re.compile(
+    r"(?:[,:/]|(?<!:)(?<!: )\b(?:of|for|or|and|no|not|with|without|denies|denied|any|had|has|out))[ \t]*$",
+    re.IGNORECASE,
+)
+_NEGATED = int(Context.NEGATED)
+# For each set of contexts, the table that adds it to a byte.
+_WITH = [bytes(held | added for held in range(256)) for added in range(2 ** len(Context))]
 
 
 class Reading(Tokens):
-    """`contexts` holds each word's `Context` flags."""
+    """`contexts` holds each word's `Context` flags, and `term_hits` the places of the terms."""
 
-    def __init__(self, text: str, rules: Rules) -> None:
-        self._sections = find_sections(text, rules)
-        offsets = sorted({len(text), *(section.start for section in self._sections), *_breaks(text)})
-        sentences = [words(text[start:end]) for start, end in pairwise(offsets)]
+    def __init__(self, text: str, rules: Rules, terms: PhraseMatcher) -> None:
+        self._lines = lines = text.replace("\r\n", " \n").replace("\r", "\n")
+        self._sections = find_sections(lines, rules)
+        self._offsets = sorted({len(text), *(section.start for section in self._sections), *_breaks(lines)})
+        sentences = [words(lines[start:end]) for start, end in pairwise(self._offsets)]
         super().__init__(text, list(chain.from_iterable(sentences)))
         self.singulars = list(map(singular, self.words))
+        self.term_hits = terms.hits(self)
         self.contexts = bytearray(len(self.words))
         self._breaks = [0, *accumulate(map(len, sentences))]
-        self._section_starts = [self._breaks[bisect_left(offsets, section.start)] for section in self._sections]
+        self._section_starts = [self._breaks[bisect_left(self._offsets, each.start)] for each in self._sections]
+        self._pauses: dict[int, list[int]] = {}
         for first, stop, name in self.sections():
             self._mark(first, stop, rules.section_contexts.get(name, 0))
-        found = rules.cue_finder.find(self.singulars)
-        hits = outermost(hit for hit in found if hit.stop <= self._sentence(hit.first)[1])
-        cues = [(hit, rules.cues[hit.number]) for hit in hits]
-        for place in range(len(cues)):
-            self._spread(cues, place)
+        cues = self._cues(rules)
+        for place, (hit, cue) in enumerate(cues):
+            if cue.forward:
+                self._spread_forward(hit, cue.forward, cues[place + 1 : place + 1 + REACH_FORWARD])
+            is_denial = cue.forward & _NEGATED and self._is_an_answer(hit)
+            if backward := _NEGATED if is_denial else cue.backward:
+                self._spread_backward(hit, backward, cues[max(0, place - REACH_BACKWARD) : place])
 
     def sections(self) -> Iterator[tuple[int, int, str]]:
         stops = [*self._section_starts[1:], len(self.words)]
@@ -59,36 +69,63 @@ class Reading(Tokens):
     def context_of(self, word: int) -> Context:
         return Context(self.contexts[word])
 
+    def _cues(self, rules: Rules) -> list[tuple[Hit, Cue]]:
+        """No cue crosses the end of a sentence, and none is part of a term such as "culture-negative endocarditis"."""
+        term_stops = {word: hit.stop for hit in self.term_hits for word in range(hit.first, hit.stop)}
+        hits = (
+            hit
+            for hit in rules.cue_finder.find(self.singulars)
+            if term_stops.get(hit.first, 0) < hit.stop <= self._sentence(hit.first)[1]
+        )
+        return [(hit, rules.cues[hit.number]) for hit in outermost(hits)]
+
+    def _spread_forward(self, hit: Hit, contexts: int, later: list[tuple[Hit, Cue]]) -> None:
+        edge, limit = hit.first + 1, min(self._sentence(hit.first)[1], hit.stop + REACH_FORWARD)
+        for other, cue in later:
+            if other.first >= limit:
+                break
+            ends = cue.ends
+            if cue.ends_after_comma and self._clause_start(other.first) == other.first:
+                ends |= cue.ends_after_comma
+            if contexts & ends:
+                self._mark(edge, other.first, contexts)
+                edge, contexts = other.first, contexts & ~ends
+        self._mark(edge, limit, contexts)
+
+    def _spread_backward(self, hit: Hit, contexts: int, earlier: list[tuple[Hit, Cue]]) -> None:
+        """Over one clause: its own, or the one before where it stands alone, as in "CHF, ruled out"."""
+        if hit.first == self._sentence(hit.first)[0]:
+            return
+        if self._clause_start(hit.first) == hit.first and self._clause_start(hit.stop) != hit.stop:
+            return
+        edge, limit = hit.first, max(self._clause_start(hit.first - 1), hit.first - REACH_BACKWARD)
+        for other, cue in reversed(earlier):
+            if other.stop > limit and contexts & cue.ends:
+                self._mark(other.stop, edge, contexts)
+                edge, contexts = other.stop, contexts & ~cue.ends
+        self._mark(limit, edge, contexts)
+
+    def _is_an_answer(self, hit: Hit) -> bool:
+        """As in "CHF: no"."""
+        return hit.stop == self._sentence(hit.first)[1] and self._clause_start(hit.first) == hit.first
+
     def _sentence(self, word: int) -> tuple[int, int]:
         place = bisect_right(self._breaks, word)
         return self._breaks[place - 1], self._breaks[place]
 
-    def _spread(self, cues: list[tuple[Hit, Cue]], place: int) -> None:
-        hit, cue = cues[place]
-        if contexts := cue.forward:
-            edge, limit = hit.first + 1, min(self._sentence(hit.first)[1], hit.stop + REACH_FORWARD)
-            for other, ending in cues[place + 1 : place + 1 + REACH_FORWARD]:
-                if other.first >= limit:
-                    break
-                self._mark(edge, other.first, contexts)
-                edge, contexts = other.first, contexts & ~ending.ends
-            self._mark(edge, limit, contexts)
-        if contexts := cue.backward:
-            edge, limit = hit.first, max(self._sentence(hit.first)[0], hit.first - REACH_BACKWARD)
-            for other, ending in reversed(cues[max(0, place - REACH_BACKWARD) : place]):
-                if other.stop <= limit:
-                    break
-                self._mark(other.stop, edge, contexts)
-                edge, contexts = other.stop, contexts & ~ending.ends
-            self._mark(limit, edge, contexts)
+    def _clause_start(self, word: int) -> int:
+        """The first word since the last comma, colon or end of a sentence."""
+        if word == len(self.words):
+            return word
+        number = bisect_right(self._breaks, word) - 1
+        if number not in self._pauses:
+            clauses = re.split("[,:]", self._lines[self._offsets[number] : self._offsets[number + 1]])
+            self._pauses[number] = list(accumulate((len(words(c)) for c in clauses), initial=self._breaks[number]))
+        return self._pauses[number][bisect_right(self._pauses[number], word) - 1]
 
     def _mark(self, first: int, stop: int, contexts: int) -> None:
         if contexts:
             self.contexts[first:stop] = self.contexts[first:stop].translate(_WITH[contexts])
-
-
-# For each set of contexts, the table that adds it to a byte.
-_WITH = [bytes(held | added for held in range(256)) for added in range(2 ** len(Context))]
 
 
 def _breaks(text: str) -> Iterator[int]:

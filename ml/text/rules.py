@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from enum import IntFlag
 from functools import lru_cache
 from pathlib import Path
@@ -11,7 +12,7 @@ from ml.errors import InputError
 from ml.text.phrases import SequenceFinder
 from ml.text.tokens import singular, words
 
-MAX_RULES_LENGTH = 100_000
+MAX_RULES_LENGTH, MAX_FILLERS = 50_000, 50
 
 
 class Context(IntFlag):
@@ -23,9 +24,11 @@ class Context(IntFlag):
 
 NAMES = {str(context.name).lower(): context for context in Context}
 _GROUP = re.compile(
-    rf"(?P<context>{'|'.join(NAMES)}): (?P<role>before|after|ends|sections)"
-    r"|section: \w.*|ends all|ignore|subheadings|short sections"
+    rf"(?P<context>{'|'.join(NAMES)}): (?P<role>before|after|ends|ends after a comma|sections)"
+    r"|section: \w.*|ends all|ignore|fillers|subheadings|short sections"
 )
+_FIELDS = {"before": "forward", "after": "backward", "ends after a comma": "ends_after_comma"}
+_DENIALS = {"no", "not", "cannot", "t", "without"}
 
 
 class Cue(NamedTuple):
@@ -34,6 +37,7 @@ class Cue(NamedTuple):
     forward: int = 0
     backward: int = 0
     ends: int = 0
+    ends_after_comma: int = 0
 
 
 class Rules:
@@ -49,15 +53,25 @@ class Rules:
                 elif role == "sections":
                     self.section_contexts[phrase] |= int(NAMES[kind])
                 elif role or name == "ends all":
-                    field = {"before": "forward", "after": "backward"}.get(role, "ends")
+                    field = _FIELDS.get(role, "ends")
                     contexts = getattr(cues[phrase], field) | int(NAMES.get(kind, ~Context(0)))
                     cues[phrase] = cues[phrase]._replace(**{field: contexts})
         cues |= dict.fromkeys(groups.get("ignore", []), Cue())
+        cues = dict(_with_fillers(cues, groups.get("fillers", []))) | cues
         self.cues = list(cues.values())
         self.cue_finder = SequenceFinder([list(map(singular, phrase.split())) for phrase in cues])
         self.sections = list(dict.fromkeys(self.headings.values()))
         self.subheadings = set(groups.get("subheadings", []))
         self.short_sections = set(groups.get("short sections", []))
+
+
+def _with_fillers(cues: dict[str, Cue], fillers: list[str]) -> Iterator[tuple[str, Cue]]:
+    """Or "not entirely ruled out" would be read as "ruled out"."""
+    for phrase, cue in cues.items():
+        parts = phrase.split()
+        for place in range(1, len(parts)):
+            if _DENIALS.intersection(parts[:place]):
+                yield from ((" ".join([*parts[:place], filler, *parts[place:]]), cue) for filler in fillers)
 
 
 @lru_cache(maxsize=1)
@@ -70,7 +84,10 @@ def rules_with(more: str = "") -> Rules:
     """Our rules, and a site's own."""
     groups = _parse(built_in_text())
     for name, phrases in _parse(more).items():
-        groups[name] = groups.pop(name, []) + phrases if name.startswith("section:") else groups[name] + phrases
+        # A later section takes a heading from an earlier one.
+        groups[name] = groups.pop(name, []) + phrases
+    if len(groups["fillers"]) > MAX_FILLERS:
+        raise InputError(f"There can be {MAX_FILLERS} fillers, the built-in ones included.")
     rules = Rules(groups)
     if unknown := (rules.section_contexts.keys() | rules.short_sections) - set(rules.sections):
         raise InputError(f"“{min(unknown)}” is not a section. Give its headings under [section: {min(unknown)}].")

@@ -1,22 +1,18 @@
-"""A note's sections, by their headings."""
+"""A note's sections, by their headings. In doubt a section ends, so that leaving it out hides no more than it must."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from ml.text.rules import Rules, plain
 
-# A few words that end in a colon, at the start of a line or a sentence, or that stand alone on a line.
-_HEADING = re.compile(
-    r"""[\n.](?:
-        (?<=\n) (?P<blank>[ \t\r]*+\n\s*+)? [ \t*#=-]*+
-        # A blank line is of interest even with no heading after it.
-        (?: (?P<line>NAME) [ \t*=]*+ (?:(?P<colon>:)|(?=[\n\r])) | (?(blank)|(?!)) )
-      | (?<=\.) \ ++ (?P<sentence>NAME):
-    )""".replace("NAME", r"[A-Za-z][A-Za-z /&'-]{0,45}+"),
-    re.VERBOSE,
-)
-_plain = lru_cache(maxsize=5000)(plain)
+_LONGEST_HEADING = 60
+_COLON = re.compile(r":(?!\d)")
+_BEFORE_A_LABEL = re.compile(r"[\n.,;:\t]|  (?=\S)")
+# The capitalised words at the start of a line, or whatever follows a blank one.
+_LINE = re.compile(r"\n(?:(?P<blank>[ \t]*+\n\s*+)|[ \t*#=-]*+(?=[A-Z]))[ \t*#=-]*+(?P<words>[A-Za-z /&']{0,60}+)")
+_LINE_END = re.compile(r"[ \t*=]*+(?:\n|[-–—] )")
 
 
 class Section(NamedTuple):
@@ -24,21 +20,50 @@ class Section(NamedTuple):
     name: str  # empty where the text is in no known section
 
 
+class _Label(NamedTuple):
+    start: int
+    end: int
+    words: str
+    is_heading: bool  # by how it is set out
+    starts_paragraph: bool = False
+    has_colon: bool = False
+
+
 def find_sections(text: str, rules: Rules) -> list[Section]:
-    """In doubt a section ends, so that leaving it out hides no more than it should."""
+    """Lines end in a line feed."""
     sections, body = [Section(0, "")], 0
-    # With a line break before it, the first line is like any other.
-    for match in _HEADING.finditer(f"\n{text}\n"):
-        kind = "line" if match["line"] else "sentence"
-        written, current = match[kind] or "", sections[-1].name
-        heading, start = _plain(written), (match.start(kind) if written else match.end()) - 1
-        if heading in rules.headings and (match["colon"] or kind == "sentence" or written[0].isupper()):
-            sections.append(Section(start, rules.headings[heading]))
-            body = match.end()
-        elif current and heading not in rules.subheadings:
-            is_heading = match["colon"] or (written.isupper() and (kind == "sentence" or match["blank"]))
-            is_new_paragraph = match["blank"] and current in rules.short_sections
-            # A blank line or a line in capitals straight below a heading is the start of its section.
-            if (is_heading or is_new_paragraph) and (match["colon"] or text[body - 1 : start].strip()):
-                sections.append(Section(start, ""))
+    for label in sorted([*_before_colons(text), *_at_line_starts(text)]):
+        current = sections[-1].name
+        if label.is_heading and label.words in rules.headings:
+            sections.append(Section(label.start, rules.headings[label.words]))
+            body = label.end + 1
+        elif current and label.start >= body and label.words not in rules.subheadings:
+            is_new_paragraph = label.starts_paragraph and current in rules.short_sections
+            ends = label.is_heading or is_new_paragraph or label.words.partition(" ")[0] in rules.headings
+            # What comes straight after a heading is the start of its section.
+            if ends and (label.has_colon or text[body : min(label.start, body + _LONGEST_HEADING)].strip()):
+                sections.append(Section(label.start, ""))
     return sections
+
+
+def _before_colons(text: str) -> Iterator[_Label]:
+    for colon in _COLON.finditer(text):
+        written = _BEFORE_A_LABEL.split(text[max(0, colon.start() - _LONGEST_HEADING) : colon.start()])[-1]
+        if words := _heading_words(written):
+            yield _Label(colon.start() - len(written), colon.start(), words, is_heading=True, has_colon=True)
+
+
+def _at_line_starts(text: str) -> Iterator[_Label]:
+    # With a line break on either side, the first and last lines are like any other.
+    padded = f"\n{text}\n"
+    for line in _LINE.finditer(padded):
+        written, stands_alone = line["words"], bool(_LINE_END.match(padded, line.end()))
+        # A line that is wrapped can also look as if it stood alone.
+        is_heading = stands_alone and written[:1].isupper() and (written.isupper() or len(written.split()) <= 4)
+        start = min(line.start("words") - 1, len(text))
+        yield _Label(start, line.end() - 1, _heading_words(written), is_heading, bool(line["blank"]))
+
+
+@lru_cache(maxsize=5000)
+def _heading_words(written: str) -> str:
+    return plain(re.sub(r"\(.*?\)|\d", "", written))

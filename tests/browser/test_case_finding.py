@@ -9,6 +9,7 @@ from tests.support import write_rows
 NOTES = [
     {"patient_id": "A", "date": "2026-01-05", "text": "😀 No CHF.\r\nFAMILY HISTORY: Mother had CHF."},
     {"patient_id": "A", "date": "2026-02-05", "text": "CHF, with pulmonary oedema."},
+    {"patient_id": "A", "date": "2026-03-05", "text": "Better."},
     {"patient_id": "B", "text": "No evidence of heart failure."},
     *({"patient_id": patient, "text": "Tired."} for patient in "XY"),
 ]
@@ -55,10 +56,19 @@ def ask(nurse):
     nurse.keyboard.press("Escape")
     nurse.keyboard.press("a")
     expect(nurse.get_by_role("alert")).to_contain_text("Tick the notes")
-    nurse.get_by_label("your question").fill("Is it active?")
+    # Typing without clicking the box decides nothing, and showing more notes loses nothing.
+    nurse.keyboard.type("really active?")
+    nurse.get_by_label("Evidence").first.check()
+    click(nurse, "Show 1 other note")
+    expect(nurse.locator(".note")).to_have_count(3)
+    expect(nurse.get_by_label("your question")).to_have_value("really active?")
+    expect(nurse.get_by_label("Evidence").first).to_be_checked()
+    nurse.get_by_label("Evidence").first.uncheck()
+    read(nurse)
     nurse.keyboard.press("Escape")
     press(nurse, "q", "Asked a physician")
-    press(nurse, "r", "Saved: Not a case")
+    expect(nurse.get_by_label("Ejection fraction")).to_be_empty()
+    press(nurse, "r", "Saved: Not a case (B)")
 
 
 def answer(physician):

@@ -41,9 +41,11 @@ def claim(user: User, project_id: int, item: Claimable) -> bool:
     return True
 
 
-@transaction.atomic(savepoint=False)
 def move_to(user: User, project_id: int, item: C, others: QuerySet[C]) -> bool:
-    """Claims the item and lets go of the others, so that browsing a queue does not lock it up."""
+    """Claims the item and lets go of the others, so that browsing a queue does not lock it up.
+
+    The two steps commit apart, as holding two rows could deadlock with a worker that updates both.
+    """
     others.filter(claimed_by=user).exclude(pk=item.pk).update(claimed_by=None, claimed_until=None)
     return claim(user, project_id, item)
 

@@ -22,6 +22,7 @@ from webapp.review import notices
 from webapp.review.claims import require_claim
 
 _BATCH = 500
+_FROZEN = ("notes", "flagged", "flagged_ids", "found", "undecided", "known_missed", "unflagged")
 
 
 @transaction.atomic
@@ -38,11 +39,13 @@ def start(user: User, study: Study, target: int, size: int, looks: int = 1) -> A
     if not now.found:
         raise InputError("No flagged patient has been confirmed as a case, so an audit could show nothing.")
     if plan.is_spent:
-        raise InputError("The planned tries are used up. Change the terms or the model, and then audit again.")
+        raise InputError("The planned tries are used up. Another audit needs a twentieth more patients to be flagged.")
     if not 0 < size <= min(now.unflagged, auditing.MOST_PATIENTS):
         raise InputError(f"The sample can have from 1 to {min(now.unflagged, auditing.MOST_PATIENTS):,} patients.")
     looks = plan.looks or looks
-    if size < (least := auditing.needed(now, target, looks) or 0):
+    if (least := auditing.needed(now, target, looks)) is None:
+        raise InputError(f"The cases that are known to have no flag already rule out {target}%. Lower the target.")
+    if size < least:
         raise InputError(f"Showing {target}% takes at least {least:,} patients. Read more, or lower the target.")
 
     audit = Audit.objects.create(
@@ -56,7 +59,7 @@ def start(user: User, study: Study, target: int, size: int, looks: int = 1) -> A
         version=queries.version_in_use(study),
         method=auditing.method_of(study),
         created_by=user,
-        **{name: getattr(now, name) for name in ("notes", "flagged", "found", "undecided", "unflagged")},
+        **{name: getattr(now, name) for name in _FROZEN},
     )
     drawn = random.Random(audit.seed).sample(now.unflagged_ids, size)
     for first in range(0, size, _BATCH):

@@ -27,8 +27,10 @@ NEXT_STAGES: dict[str, list[Stage]] = {
 
 
 @transaction.atomic
-def decide(user: User, candidate: Candidate, outcome: str, seen: Collection[int], details: Details) -> Decision:
-    """`seen` holds the notes that were on the screen. The same decision sent twice is saved once."""
+def decide(
+    user: User, candidate: Candidate, outcome: str, seen: Collection[int], details: Details, after: int | None = None
+) -> Decision:
+    """`seen` and `after` are the notes and the decision that were on the screen. One sent twice is saved once."""
     study = candidate.study
     require(user, study.project_id, Role.ABSTRACTOR)
     lock(study)
@@ -41,6 +43,10 @@ def decide(user: User, candidate: Candidate, outcome: str, seen: Collection[int]
         raise InputError("This patient is enrolled. Change that on the Recruitment page first.")
     decision = candidate.decision
     if decision is None or not _is_repeat(user, candidate, decision, outcome, details):
+        if decision and decision.pk != after:
+            raise InputError(
+                f"{decision.created_by} has decided on this patient since you opened them. Reload the page."
+            )
         decision = _new_decision(user, candidate, Outcome(outcome), notes, details)
     supersede(candidate, decision)
     notices.has_acted(user, study.project_id)
@@ -62,12 +68,13 @@ def supersede(candidate: Candidate, decision: Decision) -> None:
 
 @transaction.atomic
 def recruit(user: User, candidate: Candidate, stage: str, comment: str = "") -> None:
+    """With no stage, it only adds the comment."""
     require(user, candidate.study.project_id, Role.ABSTRACTOR, Role.LEAD)
     lock(candidate.study)
     candidate.refresh_from_db()
     if candidate.outcome != Outcome.CASE:
         raise InputError("Only a confirmed case can be recruited.")
-    last = candidate.steps.last()
+    stage, last = stage or candidate.stage, candidate.steps.last()
     if stage == candidate.stage and comment in ("", last and last.comment):
         return
     if stage != candidate.stage and stage not in NEXT_STAGES[candidate.stage]:
@@ -80,7 +87,7 @@ def recruit(user: User, candidate: Candidate, stage: str, comment: str = "") -> 
 
 
 def _is_repeat(user: User, candidate: Candidate, last: Decision, outcome: str, details: Details) -> bool:
-    has_news = last.question.answered_at is not None if last.question else candidate.is_waiting
+    has_news = candidate.has_unseen_flag or candidate.is_in_doubt or (last.question and last.question.answered_at)
     return last.outcome == outcome and not has_news and details.is_repeat_of(last, user)
 
 

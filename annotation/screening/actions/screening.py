@@ -89,13 +89,21 @@ def retire_field(user: User, field: Field) -> None:
 
 
 @transaction.atomic
-def store_results(study: Study, version: ModelVersion | None, notes: Sequence[Note], screened: Sequence[Any]) -> None:
-    """`study` is as it stood when the notes were screened. If it has changed since, they will be screened again."""
+def store_results(
+    study: Study, version: ModelVersion | None, notes: Sequence[Note], screened: Sequence[Any], *, stopgap: bool = False
+) -> None:
+    """`study` is as it stood when the notes were screened. If it has changed since, they will be screened again.
+
+    So will those with a `stopgap` result.
+    """
     revision = study.revision
     lock(study)
     if study.revision != revision:
         return
-    made_by = {"study": study, "version": version, "revision": revision}
+    # An amendment can move a note to another patient, which takes a flag from the first.
+    amended = [note for note in notes if note.replaces_id]
+    _doubt_cases_that_lost_their_evidence(study, amended)
+    made_by = {"study": study, "version": version, "revision": 0 if stopgap else revision}
     Result.objects.bulk_create(
         [
             Result(note=note, score=result.score, flagged=result.flagged, reasons=result.reasons, **made_by)
@@ -105,9 +113,8 @@ def store_results(study: Study, version: ModelVersion | None, notes: Sequence[No
         unique_fields=["study", "note"],
         update_fields=["version", "revision", "score", "flagged", "reasons"],
     )
-    # An amendment can move a note to another patient, which takes a flag from the first.
-    amended = [note.identifier for note in notes if note.replaces_id]
-    former = Note.objects.filter(project=study.project_id, identifier__in=amended).values_list("patient", flat=True)
+    versions = Note.objects.filter(project=study.project_id, identifier__in=[note.identifier for note in amended])
+    former = versions.values_list("patient", flat=True)
     if refresh_candidates(study, {note.patient_id for note in notes} | set(former)):
         notices.tell(study.project, people_with(Role.ABSTRACTOR, study.project_id))
     record("notes.screen", None, study.project_id, version or study)
@@ -128,16 +135,23 @@ def refresh_candidates(study: Study, patient_ids: Collection[int]) -> bool:
     Candidate.objects.bulk_create(Candidate(study=study, patient_id=patient) for patient in scores.keys() - known)
 
     candidates, anyone_new = list(theirs.select_related("decision")), False
-    decisions = Decision.objects.filter(candidate__in=candidates).exclude(outcome=Outcome.ASKED)
-    seen = set(decisions.values_list("candidate", "notes"))
+    seen = set(Decision.objects.filter(candidate__in=candidates).values_list("candidate", "notes"))
     for candidate in candidates:
         own = scores[candidate.patient_id]
-        is_open = candidate.is_in_doubt or candidate.outcome == Outcome.ASKED
-        waits = is_open or (candidate.outcome != Outcome.CASE and any((candidate.pk, note) not in seen for note in own))
-        anyone_new |= waits and not candidate.is_waiting
+        unseen = candidate.outcome != Outcome.CASE and any((candidate.pk, note) not in seen for note in own)
+        anyone_new |= unseen and not candidate.has_unseen_flag
+        candidate.score, candidate.has_unseen_flag = max(own.values(), default=candidate.score), unseen
+        candidate.is_waiting = unseen or candidate.is_in_doubt or candidate.outcome == Outcome.ASKED
         # The clock runs on if a flag goes and comes back, as it can when the model changes.
-        if waits and candidate.waiting_since is None:
+        if candidate.is_waiting and candidate.waiting_since is None:
             candidate.waiting_since = timezone.now()
-        candidate.score, candidate.is_waiting = max(own.values(), default=candidate.score), waits
-    Candidate.objects.bulk_update(candidates, ["score", "is_waiting", "waiting_since"])
+    Candidate.objects.bulk_update(candidates, ["score", "has_unseen_flag", "is_waiting", "waiting_since"])
     return anyone_new
+
+
+def _doubt_cases_that_lost_their_evidence(study: Study, amended: Sequence[Note]) -> None:
+    """Only when an amendment is first screened, so that a case which is confirmed again stays so."""
+    screened = set(Result.objects.filter(study=study, note__in=amended).values_list("note", flat=True))
+    for note in (note for note in amended if note.pk not in screened):
+        cases = Candidate.objects.filter(queries.IS_CASE, study=study, decision__evidence__identifier=note.identifier)
+        cases.exclude(patient=note.patient_id).update(is_in_doubt=True)

@@ -31,7 +31,9 @@ class Migration(migrations.Migration):
                 ("flagged", models.PositiveIntegerField()),
                 ("found", models.PositiveIntegerField()),
                 ("undecided", models.PositiveIntegerField()),
+                ("known_missed", models.PositiveIntegerField()),
                 ("unflagged", models.PositiveIntegerField()),
+                ("flagged_ids", models.JSONField()),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 ("closed_at", models.DateTimeField(null=True)),
                 ("cases", models.PositiveIntegerField(default=0)),
@@ -143,6 +145,7 @@ class Migration(migrations.Migration):
                 ("claimed_until", models.DateTimeField(null=True)),
                 ("score", models.FloatField(default=0)),
                 ("is_waiting", models.BooleanField(default=False)),
+                ("has_unseen_flag", models.BooleanField(default=False)),
                 ("waiting_since", models.DateTimeField(null=True)),
                 (
                     "stage",

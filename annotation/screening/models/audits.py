@@ -26,7 +26,9 @@ class Audit(models.Model):
     flagged = models.PositiveIntegerField()
     found = models.PositiveIntegerField()
     undecided = models.PositiveIntegerField()
+    known_missed = models.PositiveIntegerField()  # confirmed cases with no flagged note, who are not in the draw
     unflagged = models.PositiveIntegerField()
+    flagged_ids = models.JSONField()  # tells a later audit whether it is another try at the same flags
     created_by = models.ForeignKey(User, models.PROTECT, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -51,12 +53,16 @@ class Audit(models.Model):
         return self.cases + self.in_doubt + self.unread
 
     @property
+    def all_missed(self) -> int:
+        return self.known_missed + self.most_missed
+
+    @property
     def bound(self) -> float:
-        return self.found / (self.found + self.most_missed)
+        return self.found / (self.found + self.all_missed)
 
     @property
     def met_target(self) -> bool:
-        return 100 * self.found >= self.target * (self.found + self.most_missed)
+        return 100 * self.found >= self.target * (self.found + self.all_missed)
 
 
 class AuditOutcome(models.TextChoices):

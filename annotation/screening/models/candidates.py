@@ -31,11 +31,13 @@ class Candidate(Claimable):
     patient = models.ForeignKey(Patient, models.CASCADE, related_name="+")
     score = models.FloatField(default=0)  # of the patient's likeliest note
     is_waiting = models.BooleanField(default=False)
+    has_unseen_flag = models.BooleanField(default=False)  # on a note that no decision or question has shown
     waiting_since = models.DateTimeField(null=True)
     decision = models.OneToOneField("Decision", models.SET_NULL, null=True, related_name="+")
     stage = models.CharField(max_length=20, choices=Stage, default=Stage.ELIGIBLE)  # counts only for a case
     audit_seat = models.ForeignKey(AuditSeat, models.SET_NULL, null=True, related_name="+")
-    is_in_doubt = models.BooleanField(default=False)  # an auditor could not tell, and no one has decided since
+    # An auditor could not tell, or a case's evidence has gone to another patient, and no one has decided since.
+    is_in_doubt = models.BooleanField(default=False)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -55,10 +57,10 @@ class Candidate(Claimable):
 
     @property
     def status(self) -> str:
-        if self.question:
+        if self.question and not self.has_unseen_flag:
             return "Answered by a physician" if self.question.answered_at else "With a physician"
         if self.is_in_doubt:
-            return "In doubt after an audit"
+            return "A case whose evidence moved" if self.outcome == Outcome.CASE else "In doubt after an audit"
         if self.decision:
             return "Back with a new note" if self.is_waiting else self.decision.get_outcome_display()
         return "Waiting" if self.is_waiting else "No longer flagged"

@@ -44,6 +44,7 @@ def seat_page(request: Request, study: Study, audit_id: int, seat_id: int) -> Ht
     context = {
         "seat": seat,
         "may_decide": may_read,
+        "draft": f"{seat.pk}-{seat.finding_id}-{may_read}",
         "form": AuditFindingForm(None, list(queries.fields(study)), seat.finding),
         **timeline(request.user, study, list(seat.notes.values_list("pk", flat=True)), {}, seat.finding),
     }
@@ -57,7 +58,7 @@ def read(request: Request, study: Study, audit_id: int, seat_id: int) -> HttpRes
     seat = get_object_or_404(queries.audit_seats(request.user, audit), pk=seat_id)
     form = AuditFindingForm(request.POST, list(queries.fields(study)), seat.finding)
     finding = actions.read(request.user, seat, cleaned(form)["outcome"], form.details())
-    messages.success(request, f"Saved: {finding.get_outcome_display()}.")
+    messages.success(request, f"Saved: {finding.get_outcome_display()} ({seat.patient}).")
     return redirect("screening:audit_next", study.project_id, study.pk, audit.pk)
 
 

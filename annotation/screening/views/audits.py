@@ -29,9 +29,13 @@ def audits(request: Request, study: Study) -> HttpResponse:
     if form.is_valid():
         choice = form.cleaned_data
     target, looks = choice["target"], choice["looks"]
-    least = auditing.needed(now, target, looks)
-    size = min(choice["size"] or max(least or 0, 1), now.unflagged)
-    if form.is_valid() and "start" in request.POST:
+    enough = auditing.needed(now, target, looks, cases=1) or auditing.needed(now, target, looks) or 1
+    size = min(choice["size"] or enough, now.unflagged, auditing.MOST_PATIENTS)
+    # Only the plan that the page described can start.
+    shown = f"{target}-{looks}-{size}"
+    if form.is_valid() and request.POST.get("start", shown) != shown:
+        form.add_error(None, "The plan has changed. Check it below, and then start.")
+    elif form.is_valid() and "start" in request.POST:
         with refusals_on(form):
             return redirect(actions.start(request.user, study, target, choice["size"] or size, looks))
     earlier = Audit.objects.filter(study=study)
@@ -42,6 +46,7 @@ def audits(request: Request, study: Study) -> HttpResponse:
         "plan": plan,
         "looks": looks,
         "size": size,
+        "shown": shown,
         "notes_to_read": size and round(size * now.unflagged_notes / now.unflagged),
         "costs": auditing.costs(now, looks),
         "bounds": auditing.bounds(now, size, looks),

@@ -45,6 +45,7 @@ def candidate_page(request: Request, study: Study, candidate_id: int) -> HttpRes
     context = {
         "candidate": candidate,
         "may_decide": mine,
+        "draft": f"{candidate.pk}-{candidate.decision_id}-{mine}",
         "form": DecisionForm(None, list(queries.fields(study)), candidate.decision),
         "decisions": candidate.decisions.select_related("created_by", "question__answered_by").order_by("-pk"),
         "decided_on": decided_on,
@@ -61,8 +62,8 @@ def decide(request: Request, study: Study, candidate_id: int) -> HttpResponse:
     candidate = _candidate(request, study, candidate_id)
     form = DecisionForm(request.POST, list(queries.fields(study)), candidate.decision)
     data = cleaned(form)
-    decision = deciding.decide(request.user, candidate, data["outcome"], data["seen"], form.details())
-    messages.success(request, f"Saved: {decision.get_outcome_display()}.")
+    decision = deciding.decide(request.user, candidate, data["outcome"], data["seen"], form.details(), data["after"])
+    messages.success(request, f"Saved: {decision.get_outcome_display()} ({candidate.patient}).")
     return redirect("screening:next", study.project_id, study.pk)
 
 

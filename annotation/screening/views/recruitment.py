@@ -1,7 +1,9 @@
+import re
 from collections import Counter
 
 from django.contrib import messages
 from django.core.paginator import Paginator
+from django.db import transaction
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -19,6 +21,8 @@ from webapp.accounts.permissions import OVERSEERS
 from webapp.forms import cleaned
 from webapp.notes import blinding
 from webapp.notes.models import Note
+
+_ROW = re.compile(r"(?:stage|comment)-([0-9]{1,18})")
 
 
 @study_view(Role.ABSTRACTOR, *OVERSEERS)
@@ -46,8 +50,14 @@ def recruitment(request: Request, study: Study) -> HttpResponse:
 
 @study_view(Role.ABSTRACTOR, Role.LEAD)
 @require_POST
-def recruit(request: Request, study: Study, candidate_id: int) -> HttpResponse:
-    candidate = get_object_or_404(queries.candidates(request.user, study), pk=candidate_id)
-    deciding.recruit(request.user, candidate, **cleaned(RecruitForm(request.POST)))
-    messages.success(request, f"Saved: {candidate.patient} is marked {candidate.get_stage_display().lower()}.")
+def recruit(request: Request, study: Study) -> HttpResponse:
+    """The page is one form, so that moving one patient loses no comment on another."""
+    rows = {found[1] for name in request.POST if (found := _ROW.fullmatch(name)) and request.POST[name]}
+    with transaction.atomic():
+        cases = [get_object_or_404(queries.candidates(request.user, study), pk=row) for row in sorted(rows)]
+        for case in cases:
+            sent = {name: request.POST.get(f"{name}-{case.pk}") for name in ("stage", "comment")}
+            deciding.recruit(request.user, case, **cleaned(RecruitForm(sent)))
+    for case in cases:
+        messages.success(request, f"Saved: {case.patient} is marked {case.get_stage_display().lower()}.")
     return redirect(reverse("screening:recruitment", args=[study.project_id, study.pk], query=request.GET))

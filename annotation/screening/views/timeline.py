@@ -29,7 +29,9 @@ def timeline(
     for note in notes:
         flag, terms = flags.get(note.pk), mention_highlights(note, study.spotter)
         reasons = reason_highlights(flag.reasons if flag else [], beside_terms=bool(terms))
-        counts = Counter((" ".join(note.text[term.start : term.end].split()), term.label) for term in terms)
+        written = [" ".join(note.text[term.start : term.end].split()) for term in terms]
+        spelling = {words.lower(): words for words in reversed(written)}
+        counts = Counter((spelling[words.lower()], term.label) for words, term in zip(written, terms, strict=True))
         mentions = [(words, label, count) for (words, label), count in counts.most_common(6)]
         entries.append(Entry(open_note(user, note, terms + reasons), flag, mentions, note.pk in evidence))
     return {"timeline": entries, "notes": [entry.opened for entry in entries], "note": notes[-1]}

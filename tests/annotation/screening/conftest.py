@@ -37,7 +37,10 @@ def candidate():
 def decide(nurse, candidate):
     def run(patient, outcome, by=nurse, **details):
         seen = list(Note.objects.filter(patient__identifier=patient).order_by("pk").values_list("pk", flat=True))
-        return deciding.decide(by, candidate(patient), outcome, seen, Details(**{"evidence": seen[:1], **details}))
+        shown = candidate(patient)
+        return deciding.decide(
+            by, shown, outcome, seen, Details(**{"evidence": seen[:1], **details}), shown.decision_id
+        )
 
     return run
 

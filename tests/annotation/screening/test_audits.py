@@ -35,7 +35,9 @@ def test_a_clean_audit_gives_the_known_bound(reviewed, lead, nurse, browser_of, 
     client, desk = browser_of(lead), browser_of(nurse)
     plan = {"target": 85, "looks": 1, "size": 10}
     assert "86.3%</strong> if none is a case" in client.post(url("audits"), plan).text and not Audit.objects.exists()
-    client.post(url("audits"), plan | {"start": ""})
+    client.post(url("audits"), plan | {"start": "95-1-16"})
+    assert not Audit.objects.exists()
+    client.post(url("audits"), plan | {"start": "85-1-10"})
     audit = Audit.objects.get()
     while seat := desk.get(url("audit_next", audit), follow=True).context.get("seat"):
         assert str(seat.patient).startswith("U") and seat.notes.count() == 2
@@ -76,7 +78,7 @@ def test_the_unread_and_the_doubtful_count_as_cases_and_found_cases_join_the_coh
     for _ in range(2):
         audits.close(lead, audit, with_unread=True)
     assert (audit.cases, audit.in_doubt, audit.unread, audit.most_missed) == (1, 1, 1, 3)
-    assert queries.cases(lead, reviewed).count() == 20 and flow(reviewed)[2].joining == {"Found by an audit": 1}
+    assert queries.cases(lead, reviewed).count() == 20 and list(flow(reviewed)[2].joining.values()) == [1, 1]
     doubtful = queries.queue(nurse, reviewed).get()
     assert doubtful.patient == audit.seats.order_by("pk")[1].patient
     decide(str(doubtful.patient), "not_a_case")
@@ -97,7 +99,7 @@ def test_the_snapshot_is_frozen(reviewed, lead, nurse, add_notes, decide, browse
     assert (audit.found, audit.unflagged, audit.notes) == (19, 20, 61)
 
 
-def test_a_retry_is_a_planned_look_and_a_failure_stays_on_record(reviewed, lead, nurse, browser_of, url):
+def test_a_retry_is_a_planned_look_and_a_failure_stays_on_record(reviewed, lead, nurse, patients, browser_of, url):
     first = audits.start(lead, reviewed, 80, 12, looks=2)
     with pytest.raises(InputError, match="under way"):
         audits.start(lead, reviewed, 80, 12)
@@ -114,7 +116,23 @@ def test_a_retry_is_a_planned_look_and_a_failure_stays_on_record(reviewed, lead,
     with pytest.raises(InputError, match="yet to be screened"):
         audits.start(lead, reviewed, 80, 10)
     run_jobs()
+    with pytest.raises(InputError, match="used up"):
+        audits.start(lead, reviewed, 80, 10)
+    patients(U0="HFpEF")
     assert audits.start(lead, reviewed, 80, 10).look == 1
+
+
+def test_a_known_case_with_no_flag_counts_as_missed(reviewed, lead, nurse, patients, decide):
+    patients(K="Tired, with cardiomyopathy")
+    decide("K", "case")
+    studies.change(lead, reviewed, HEART_FAILURE._replace(terms=["CHF"]))
+    run_jobs()
+    with pytest.raises(InputError, match="already rule out 98%"):
+        audits.start(lead, reviewed, 98, 20)
+    audit = audits.start(lead, reviewed, 95, 20)
+    read(nurse, audit, *["not_a_case"] * 20)
+    audits.close(lead, audit)
+    assert (audit.unflagged, audit.bound, audit.met_target) == (20, 19 / 20, True)
 
 
 @pytest.mark.parametrize(("target", "size", "message"), [(95, 5, "at least 16 patients"), (80, 21, "from 1 to 20")])

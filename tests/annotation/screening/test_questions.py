@@ -56,6 +56,11 @@ def test_asking_twice_asks_once_and_deciding_withdraws_it(asked, project, physic
         actions.answer(physician, asked, "Yes.")
 
 
+def test_new_evidence_does_not_wait_for_the_answer(asked, study, member, patients):
+    patients(A="Florid CHF")
+    assert {str(each.patient) for each in queries.queue(member("abstractor"), study)} == {"A", "B"}
+
+
 def test_a_question_needs_words_and_a_physician(patients, decide, member):
     patients(A="CHF")
     with pytest.raises(InputError, match="no physician"):

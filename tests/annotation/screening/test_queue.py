@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 import pytest
@@ -100,6 +101,7 @@ def test_a_decision_holds_its_details_and_is_saved_once(study, lead, nurse, pati
     assert decision.values == {number.key: "35.0", choice.key: "II"}
     assert 'value="35.0"' in client.get(url("candidate", candidate("A"))).text
     screening.retire_field(lead, number)
+    good["after"] = decision.pk
     client.post(
         url("decide", candidate("A")),
         {key: value for key, value in good.items() if key != number.key} | {choice.key: ""},
@@ -139,6 +141,32 @@ def test_a_changed_mind_supersedes_and_overwrites_nothing(patients, decide, cand
     decide("A", "case")
     assert [d.outcome for d in Decision.objects.order_by("pk")] == ["not_a_case", "case"]
     assert candidate("A").outcome == "case"
+
+
+def test_a_page_that_has_gone_stale_cannot_undo_a_case(nurse, member, patients, decide, candidate):
+    note = patients(A="CHF").notes.get()
+    decide("A", "case", by=member("abstractor"))
+    with pytest.raises(InputError, match="since you opened"):
+        deciding.decide(nurse, candidate("A"), "not_a_case", [note.pk], Details(), after=None)
+
+
+def test_a_case_whose_evidence_moves_to_another_patient_is_checked_once(study, lead, nurse, add_notes, decide):
+    add_notes([{"note_id": "n", "patient_id": "A", "text": "CHF"}])
+    decide("A", "case")
+    add_notes([{"note_id": "n", "patient_id": "B", "text": "CHF"}])
+    assert names(queries.queue(nurse, study)) == ["A", "B"]
+    decide("A", "case")
+    studies.change(lead, study, HEART_FAILURE._replace(terms=["CHF"]))
+    run_jobs()
+    assert names(queries.queue(nurse, study)) == ["B"]
+
+
+def test_a_patient_with_very_many_notes_can_be_decided(study, nurse, add_notes, candidate, browser_of, url):
+    add_notes([{"patient_id": "A", "text": f"CHF {n}"} for n in range(1010)])
+    client = browser_of(nurse)
+    seen = re.findall(r'name="seen" value="(.*?)"', client.get(url("next"), follow=True).text)
+    client.post(url("decide", candidate("A")), {"outcome": "not_a_case", "seen": seen})
+    assert not candidate("A").is_waiting
 
 
 def test_an_amended_note_takes_its_flag_with_it(study, add_notes, candidate):

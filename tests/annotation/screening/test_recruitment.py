@@ -64,13 +64,16 @@ def test_recruitment_goes_step_by_step(cohort, nurse, decide, candidate, browser
     client = browser_of(nurse)
 
     def move(patient, stage, comment=""):
-        return client.post(url("recruit", candidate(patient)), {"stage": stage, "comment": comment}).status_code
+        row = candidate(patient).pk
+        sent = {f"stage-{row}": stage, f"comment-{row}": comment, f"comment-{candidate('B').pk}": "Too far"}
+        return client.post(url("recruit"), sent).status_code
 
     assert [move("C", "enrolled"), move("D", "approached"), move("C", "banana")] == [422] * 3
     assert [move("C", "approached", "Phoned"), move("C", "approached", "Phoned"), move("C", "approached", "Again")] == [
         302
     ] * 3
     assert [step.comment for step in candidate("C").steps.all()] == ["Phoned", "Again"]
+    assert [(step.stage, step.comment) for step in candidate("B").steps.all()][2:] == [("declined", "Too far")]
     assert len(client.get(url("recruitment") + "?stage=approached").context["rows"]) == 1
     with pytest.raises(InputError, match="is enrolled"):
         decide("A", "not_a_case")

@@ -9,12 +9,14 @@ from annotation.gold.actions import gold_sets, rating, rounds
 from annotation.screening import queries, sources
 from annotation.screening.actions import screening, training
 from annotation.screening.models import Mistake, Training, setup_of
+from annotation.screening.tasks import screening as screening_task
 from annotation.studies import actions as studies
-from annotation.studies.definitions import HEART_FAILURE
+from annotation.studies.definitions import HEART_FAILURE, Definition
 from ml.errors import InputError
 from ml.evaluation.sampling import Design
 from tests.support import run_jobs
 from webapp.accounts.actions import add_person, create_administrator, create_project
+from webapp.jobs.models import Job
 from webapp.notes.models import Note
 from webapp.registry import actions as registry
 from webapp.registry.models import ModelVersion
@@ -39,6 +41,21 @@ def test_training_makes_each_classifier_and_screens_with_the_default(trained, in
     assert (
         client.post(url("use_model", version), {"recall": 0.123}).status_code == 422 and setup_of(trained).recall == 1
     )
+
+
+def test_a_damaged_model_costs_no_flag_by_a_term(trained, lead, project, patients):
+    gout = studies.create(lead, project, Definition("Gout", ["gout"], [], ""))
+    run_jobs()
+    weights = queries.version_in_use(trained).path / "weights.safetensors"
+    weights.rename(weights.with_suffix(".away"))
+    screening_task._load.cache_clear()
+    note = patients(A="Gout and CHF").notes.get()
+    assert all(queries.flags(each).filter(note=note).exists() for each in (trained, gout))
+    assert "missing or damaged" in Job.objects.filter(kind="screen").last().message
+    weights.with_suffix(".away").rename(weights)
+    screening.start_screening(lead, trained)
+    run_jobs()
+    assert queries.flags(trained).get(note=note).version == queries.version_in_use(trained)
 
 
 def test_a_higher_target_flags_more(invented, study, lead):

@@ -55,6 +55,23 @@ def marked(sentence, spotter, answer):
         "PMH: [CHF|historical].\nASSESSMENT: [CHF|].",
         "ALLERGIES: None\nDIAGNOSIS: [CHF|]",
         "[CHF|]\nCOMPLICATIONS: None",
+        "[CHF|] exacerbation, troponin negative.",
+        "[CHF|], negative troponin.",
+        "[CHF|negated], ruled out.",
+        "Decompensated [CHF|], pneumonia resolved.",
+        "Chest pain: no\n[CHF|]: yes\n[cardiomyopathy|negated]: no",
+        "Smoker: No\r[CHF|] exacerbation",
+        "No cardiac disease p/w [CHF|].",
+        "Did not get his pills and developed [CHF|].",
+        "No known allergies, history of [CHF|historical].",
+        "No history of [CHF|negated historical].",
+        "No pneumothorax, mild [pulmonary edema|] is present.",
+        "No effusion or mild [pulmonary edema|negated].",
+        "Do not resuscitate, [CHF|].",
+        "[CHF|hypothetical] could not be entirely excluded.",
+        "[CHF|hypothetical] is not definitely ruled out.",
+        "The [pulmonary edema|] has not completely resolved.",
+        "No appreciable change in [pulmonary edema|].",
     ],
 )
 def test_context(sentence):
@@ -71,10 +88,23 @@ def test_context(sentence):
         "FAMILY HISTORY: None.\n\nThe patient has [CHF|].",
         "HPI: Tired.\n\nHer [CHF|present illness] is worse.",
         "We spoke of her\nfamily history\nand of her [CHF|].",
+        "ROS: negative  Assessment: acute [CHF|assessment and plan]",
+        "ROS: negative\nImpression #1: [CHF|assessment and plan]",
+        "Family history: none\rDiagnosis (primary): [CHF|diagnoses]",
+        "Family History: none\nAssessment - acute [CHF|assessment and plan]",
+        "Family History: none\nAssessment is that she has [CHF|]",
+        "FAMILY HISTORY:,[CHF|family history].,IMPRESSION:,[CHF|assessment and plan]",
+        "FAMILY HISTORY: none and our impression: [CHF|]",
     ],
 )
 def test_sections(note):
     assert marked(note, SPOTTER, lambda found: found.section) == note
+
+
+def test_a_term_does_not_negate_itself():
+    spotter = Spotter(["triple-negative breast cancer"])
+    sentence = "Has [triple-negative breast cancer|]. No [triple negative breast cancer|negated]."
+    assert marked(sentence, spotter, lambda found: " ".join(found.contexts)) == sentence
 
 
 def test_a_study_can_add_rules_and_leave_mentions_out():
