@@ -1,7 +1,7 @@
 """CPU time to screen MTSamples with every feature on, as a multiple of scikit-learn's CountVectorizer.transform.
 
-The model is the default one, trained on MEDLINE. It is given every installed heading and category to look for, which
-is more than a saved model keeps. The two are timed in turn, as the machine's speed drifts.
+The model is the default one, trained on MEDLINE. A model keeps the headings and categories that it met in training, so it
+is also timed with every installed one. The two are timed in turn, as the machine's speed drifts.
 """
 
 import argparse
@@ -43,19 +43,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds medline/ and mtsamples/")
     data = parser.parse_args().data
-    model = replace(medline_model(data), lexicon=build_lexicon())
+    saved = medline_model(data)
     notes = accepted(read_notes(data / "mtsamples" / "notes.jsonl.gz"))
     texts = [note.text for note in notes]
     vectoriser = CountVectorizer().fit(texts)
-    runs = [(cpu_seconds(model.screen, notes), cpu_seconds(vectoriser.transform, texts)) for _ in range(7)]
-    figures = {
-        "screening_seconds": statistics.median(ours for ours, _ in runs),
-        "count_vectorizer_seconds": statistics.median(theirs for _, theirs in runs),
-        "multiple": statistics.median(ours / theirs for ours, theirs in runs),
-        "multiple_on_the_first_run": runs[0][0] / runs[0][1],
-    }
-    flagged = sum(result.flagged for result in model.screen(notes))
-    print(json.dumps({"notes": len(notes), "flagged": flagged, **{k: round(v, 2) for k, v in figures.items()}}))
+    for name, model in {"as saved": saved, "every concept": replace(saved, lexicon=build_lexicon())}.items():
+        runs = [(cpu_seconds(model.screen, notes), cpu_seconds(vectoriser.transform, texts)) for _ in range(11)]
+        multiples = [ours / theirs for ours, theirs in runs]
+        figures = {
+            "screening_seconds": statistics.median(ours for ours, _ in runs),
+            "count_vectorizer_seconds": statistics.median(theirs for _, theirs in runs),
+            "multiple": statistics.median(multiples),
+            "least_multiple": min(multiples),
+            "most_multiple": max(multiples),
+        }
+        print(json.dumps({"model": name, "notes": len(notes), **{k: round(v, 2) for k, v in figures.items()}}))
 
 
 if __name__ == "__main__":

@@ -36,7 +36,8 @@ class NoteFeatures:
         self._words = reading.stems.copy()
         for run in _MARKED.finditer(reading.contexts):
             if prefix := _PREFIXES[run[1][0]]:
-                self._words[slice(*run.span())] = [prefix + word for word in self._words[slice(*run.span())]]
+                first, stop = run.span()
+                self._words[first:stop] = [prefix + word for word in self._words[first:stop]]
         left_out = [(first, stop) for first, stop, name in reading.sections() if name in spotter.sections_left_out]
         for first, stop in left_out:
             self._words[first:stop] = [""] * (stop - first)
@@ -56,13 +57,14 @@ class NoteFeatures:
 
     def counts(self, *, with_mapped_words: bool, with_terms: bool = True) -> Counter[str]:
         """The paper drops the words that a heading or a category stands for."""
-        words, concepts = self._words.copy(), self._concepts
+        concepts = self._concepts
         dropped = [] if with_mapped_words else [hit for _, hit in concepts]
         if not with_terms:
             terms = [found.hit for found in self.spotted]
             in_terms = {word for hit in terms for word in range(hit.first, hit.stop)}
             concepts = [(name, hit) for name, hit in concepts if in_terms.isdisjoint(range(hit.first, hit.stop))]
             dropped += terms
+        words = self._words.copy() if dropped else self._words
         for hit in dropped:
             words[hit.first : hit.stop] = [""] * (hit.stop - hit.first)
         counts = Counter(words)

@@ -1,5 +1,6 @@
 """A screener, and its folder on disk. One classifier makes the cut, and another ranks what is flagged."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -20,7 +21,7 @@ from ml.screening.spotter import Spotter
 from ml.screening.vectors import CountRows, weighted
 
 KIND = "screening"
-_BATCH = 50
+_BATCH = 25
 _NOTHING = Linear(np.zeros(0), 0.0)
 
 
@@ -81,7 +82,7 @@ class ScreeningModel:
 
     @cached_property
     def _columns(self) -> dict[str, int]:
-        return {feature: column for column, feature in enumerate(self.vocabulary)}
+        return {sys.intern(feature): column for column, feature in enumerate(self.vocabulary)}
 
     def save(self, folder: Path) -> None:
         description = {name: getattr(self, name) for name in _PLAIN_FIELDS} | {

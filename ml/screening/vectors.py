@@ -19,8 +19,9 @@ class CountRows:
     def add(self, counts: Counter[str], *, growing: bool = False) -> None:
         """With `growing`, the columns are a defaultdict that numbers each new feature."""
         columns = self._columns
-        self._places.extend(map(columns.__getitem__, counts) if growing else map(columns.get, counts, repeat(-1)))
-        self._counts.extend(counts.values())
+        places = map(columns.__getitem__, counts) if growing else map(columns.get, counts, repeat(-1))
+        self._places.fromlist(list(places))
+        self._counts.fromlist(list(counts.values()))
         self._ends.append(len(self._places))
 
     def matrix(self) -> sparse.csr_array:

@@ -6,12 +6,12 @@ A cue reaches to the edge of its sentence, or to a word that ends it, as in the 
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain
 
-from ml.text.phrases import Hit, PhraseMatcher, outermost
+from ml.text.phrases import Hit, PhraseMatcher, spaced
 from ml.text.rules import Context, Cue, Rules
 from ml.text.sections import find_sections
-from ml.text.tokens import Tokens, singular, words
+from ml.text.tokens import Tokens, singular, words, words_between
 
 # How many words a cue reaches over. A list of denials can be long, but a cue that follows is close to its subject.
 REACH_FORWARD, REACH_BACKWARD = 40, 6
@@ -35,29 +35,26 @@ _WITH = [bytes(held | added for held in range(256)) for added in range(2 ** len(
 
 
 class Reading(Tokens):
-    """`contexts` holds each word's `Context` flags, and `term_hits` the places of the terms."""
+    """`contexts` holds each word's `Context` flags. `sentence_starts` ends with the number of words."""
 
     def __init__(self, text: str, rules: Rules, terms: PhraseMatcher) -> None:
         self._lines = lines = text.replace("\r\n", " \n").replace("\r", "\n")
         self._sections = find_sections(lines, rules)
         self._offsets = sorted({len(text), *(section.start for section in self._sections), *_breaks(lines)})
-        sentences = [words(lines[start:end]) for start, end in pairwise(self._offsets)]
+        sentences = words_between(lines, self._offsets)
         super().__init__(text, list(chain.from_iterable(sentences)))
-        self.singulars = list(map(singular, self.words))
+        self.singulars = spaced(list(map(singular, self.words)))
         self.term_hits = terms.hits(self)
         self.contexts = bytearray(len(self.words))
-        self._breaks = [0, *accumulate(map(len, sentences))]
-        self._section_starts = [self._breaks[bisect_left(self._offsets, each.start)] for each in self._sections]
+        self.sentence_starts = [0, *accumulate(map(len, sentences))]
+        self._section_starts = [self.sentence_starts[bisect_left(self._offsets, each.start)] for each in self._sections]
         self._pauses: dict[int, list[int]] = {}
         for first, stop, name in self.sections():
             self._mark(first, stop, rules.section_contexts.get(name, 0))
-        cues = self._cues(rules)
-        for place, (hit, cue) in enumerate(cues):
-            if cue.forward:
-                self._spread_forward(hit, cue.forward, cues[place + 1 : place + 1 + REACH_FORWARD])
-            is_denial = cue.forward & _NEGATED and self._is_an_answer(hit)
-            if backward := _NEGATED if is_denial else cue.backward:
-                self._spread_backward(hit, backward, cues[max(0, place - REACH_BACKWARD) : place])
+        self._cues = self._find_cues(rules)
+        for place, (hit, cue) in enumerate(self._cues):
+            if cue.forward or cue.backward:
+                self._spread(place, hit, cue)
 
     def sections(self) -> Iterator[tuple[int, int, str]]:
         stops = [*self._section_starts[1:], len(self.words)]
@@ -69,23 +66,35 @@ class Reading(Tokens):
     def context_of(self, word: int) -> Context:
         return Context(self.contexts[word])
 
-    def _cues(self, rules: Rules) -> list[tuple[Hit, Cue]]:
+    def _find_cues(self, rules: Rules) -> list[tuple[Hit, Cue]]:
         """No cue crosses the end of a sentence, and none is part of a term such as "culture-negative endocarditis"."""
         term_stops = {word: hit.stop for hit in self.term_hits for word in range(hit.first, hit.stop)}
-        hits = (
-            hit
-            for hit in rules.cue_finder.find(self.singulars)
-            if term_stops.get(hit.first, 0) < hit.stop <= self._sentence(hit.first)[1]
-        )
-        return [(hit, rules.cues[hit.number]) for hit in outermost(hits)]
+        cues, reached = [], 0
+        for hit in rules.cue_finder.find(self.singulars):
+            first, stop, number = hit
+            is_free = stop > reached and term_stops.get(first, 0) < stop
+            if is_free and (stop == first + 1 or stop <= self._sentence(first)[1]):
+                cues.append((hit, rules.cues[number]))
+                reached = stop
+        return cues
 
-    def _spread_forward(self, hit: Hit, contexts: int, later: list[tuple[Hit, Cue]]) -> None:
-        edge, limit = hit.first + 1, min(self._sentence(hit.first)[1], hit.stop + REACH_FORWARD)
-        for other, cue in later:
+    def _spread(self, place: int, hit: Hit, cue: Cue) -> None:
+        end, backward = self._sentence(hit.first)[1], cue.backward
+        if cue.forward:
+            self._spread_forward(place, hit.first + 1, min(end, hit.stop + REACH_FORWARD), cue.forward)
+        # A denial that stands alone at the end is an answer, as in "CHF: no".
+        if hit.stop == end and cue.forward & _NEGATED and self._clause_start(hit.first) == hit.first:
+            backward = _NEGATED
+        if backward:
+            self._spread_backward(hit, backward, self._cues[max(0, place - REACH_BACKWARD) : place])
+
+    def _spread_forward(self, place: int, edge: int, limit: int, contexts: int) -> None:
+        for later in range(place + 1, len(self._cues)):
+            other, cue = self._cues[later]
             if other.first >= limit:
                 break
             ends = cue.ends
-            if cue.ends_after_comma and self._clause_start(other.first) == other.first:
+            if contexts & cue.ends_after_comma and self._clause_start(other.first) == other.first:
                 ends |= cue.ends_after_comma
             if contexts & ends:
                 self._mark(edge, other.first, contexts)
@@ -105,22 +114,20 @@ class Reading(Tokens):
                 edge, contexts = other.stop, contexts & ~cue.ends
         self._mark(limit, edge, contexts)
 
-    def _is_an_answer(self, hit: Hit) -> bool:
-        """As in "CHF: no"."""
-        return hit.stop == self._sentence(hit.first)[1] and self._clause_start(hit.first) == hit.first
-
     def _sentence(self, word: int) -> tuple[int, int]:
-        place = bisect_right(self._breaks, word)
-        return self._breaks[place - 1], self._breaks[place]
+        place = bisect_right(self.sentence_starts, word)
+        return self.sentence_starts[place - 1], self.sentence_starts[place]
 
     def _clause_start(self, word: int) -> int:
         """The first word since the last comma, colon or end of a sentence."""
         if word == len(self.words):
             return word
-        number = bisect_right(self._breaks, word) - 1
+        number = bisect_right(self.sentence_starts, word) - 1
         if number not in self._pauses:
             clauses = re.split("[,:]", self._lines[self._offsets[number] : self._offsets[number + 1]])
-            self._pauses[number] = list(accumulate((len(words(c)) for c in clauses), initial=self._breaks[number]))
+            self._pauses[number] = list(
+                accumulate((len(words(c)) for c in clauses), initial=self.sentence_starts[number])
+            )
         return self._pauses[number][bisect_right(self._pauses[number], word) - 1]
 
     def _mark(self, first: int, stop: int, contexts: int) -> None:

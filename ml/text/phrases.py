@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ahocorasick_rs import BytesAhoCorasick
+from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from ml.text.tokens import Tokens, stem, stems, words
 
@@ -26,23 +26,25 @@ class Mention(NamedTuple):
 
 
 class SequenceFinder:
-    """Finds runs of words among words. No word may hold a space."""
+    """Finds runs of words among words, which `spaced` has joined."""
 
     def __init__(self, phrases: Sequence[Sequence[str]]) -> None:
         self._lengths = list(map(len, phrases))
-        self._automaton = BytesAhoCorasick(map(_padded, phrases)) if phrases else None
+        # The faster automaton would take hundreds of megabytes for a whole terminology.
+        kind = Implementation.DFA if len(phrases) < 5000 else None
+        self._automaton = BytesAhoCorasick(map(spaced, phrases), implementation=kind) if phrases else None
 
-    def find(self, forms: Sequence[str]) -> list[Hit]:
+    def find(self, haystack: bytes) -> list[Hit]:
         """Every hit, overlapping or not, in order and with the longest first."""
         if self._automaton is None:
             return []
-        haystack = _padded(forms)
         found = self._automaton.find_matches_as_indexes(haystack, overlapping=True)
-        hits, first, counted_to = [], 0, 0
+        hits, first, counted_to, lengths, count = [], 0, 0, self._lengths, haystack.count
         for position, _, number in sorted([(start, -end, number) for number, start, end in found]):
-            first += haystack.count(b" ", counted_to, position)
+            first += count(b" ", counted_to, position)
             counted_to = position
-            hits.append(Hit(first, first + self._lengths[number], number))
+            # This is Hit(...), without the cost of its constructor.
+            hits.append(tuple.__new__(Hit, (first, first + lengths[number], number)))
         return hits
 
 
@@ -66,7 +68,7 @@ class PhraseMatcher:
     def _every_hit(self, tokens: Tokens) -> list[Hit]:
         return [
             hit
-            for hit in self._finder.find(tokens.stems)
+            for hit in self._finder.find(spaced(tokens.stems))
             if not (wanted := self._abbreviations[hit.number])
             or all(_is_written(word, tokens.words[hit.first + place]) for place, word in wanted)
         ]
@@ -81,7 +83,8 @@ def outermost(hits: Iterable[Hit]) -> list[Hit]:
     return kept
 
 
-def _padded(forms: Sequence[str]) -> bytes:
+def spaced(forms: Sequence[str]) -> bytes:
+    """No form may hold a space."""
     return f" {' '.join(forms)} ".encode()
 
 

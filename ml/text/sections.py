@@ -8,11 +8,15 @@ from typing import NamedTuple
 from ml.text.rules import Rules, plain
 
 _LONGEST_HEADING = 60
+_ASIDES = re.compile(r"\(.*?\)|\d")
 _COLON = re.compile(r":(?!\d)")
-_BEFORE_A_LABEL = re.compile(r"[\n.,;:\t]|  (?=\S)")
+# Matched on the text before a colon, reversed.
+_LABEL_REVERSED = re.compile(r" *+(?:[^\n.,;:\t ]++| (?! ))*+")
 # The capitalised words at the start of a line, or whatever follows a blank one.
-_LINE = re.compile(r"\n(?:(?P<blank>[ \t]*+\n\s*+)|[ \t*#=-]*+(?=[A-Z]))[ \t*#=-]*+(?P<words>[A-Za-z /&']{0,60}+)")
-_LINE_END = re.compile(r"[ \t*=]*+(?:\n|[-–—] )")
+_LINE = re.compile(
+    r"\n(?:(?P<blank>[ \t]*+\n\s*+)|[ \t*#=-]*+(?=[A-Z]))[ \t*#=-]*+(?P<words>[A-Za-z /&']{0,60}+)"
+    r"(?=(?P<alone>[ \t*=]*+(?:\n|[-–—] ))?)"
+)
 
 
 class Section(NamedTuple):
@@ -32,7 +36,7 @@ class _Label(NamedTuple):
 def find_sections(text: str, rules: Rules) -> list[Section]:
     """Lines end in a line feed."""
     sections, body = [Section(0, "")], 0
-    for label in sorted([*_before_colons(text), *_at_line_starts(text)]):
+    for label in sorted([*_before_colons(text), *_at_line_starts(text, rules)]):
         current = sections[-1].name
         if label.is_heading and label.words in rules.headings:
             sections.append(Section(label.start, rules.headings[label.words]))
@@ -48,22 +52,24 @@ def find_sections(text: str, rules: Rules) -> list[Section]:
 
 def _before_colons(text: str) -> Iterator[_Label]:
     for colon in _COLON.finditer(text):
-        written = _BEFORE_A_LABEL.split(text[max(0, colon.start() - _LONGEST_HEADING) : colon.start()])[-1]
+        before = text[max(0, colon.start() - _LONGEST_HEADING) : colon.start()][::-1]
+        written = label[0][::-1] if (label := _LABEL_REVERSED.match(before)) else ""
         if words := _heading_words(written):
             yield _Label(colon.start() - len(written), colon.start(), words, is_heading=True, has_colon=True)
 
 
-def _at_line_starts(text: str) -> Iterator[_Label]:
+def _at_line_starts(text: str, rules: Rules) -> Iterator[_Label]:
     # With a line break on either side, the first and last lines are like any other.
-    padded = f"\n{text}\n"
-    for line in _LINE.finditer(padded):
-        written, stands_alone = line["words"], bool(_LINE_END.match(padded, line.end()))
+    for line in _LINE.finditer(f"\n{text}\n"):
+        blank, written, alone = line.groups()
+        if not (blank or alone or written.partition(" ")[0].lower() in rules.headings):
+            continue
         # A line that is wrapped can also look as if it stood alone.
-        is_heading = stands_alone and written[:1].isupper() and (written.isupper() or len(written.split()) <= 4)
+        is_heading = bool(alone) and written[:1].isupper() and (written.isupper() or len(written.split()) <= 4)
         start = min(line.start("words") - 1, len(text))
-        yield _Label(start, line.end() - 1, _heading_words(written), is_heading, bool(line["blank"]))
+        yield _Label(start, line.end() - 1, _heading_words(written), is_heading, bool(blank))
 
 
-@lru_cache(maxsize=5000)
+@lru_cache(maxsize=20_000)
 def _heading_words(written: str) -> str:
-    return plain(re.sub(r"\(.*?\)|\d", "", written))
+    return plain(_ASIDES.sub("", written))

@@ -1,10 +1,12 @@
 """Words, and where they stand. Offsets count code points, with the end excluded."""
 
 import re
+import sys
 import threading
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import Stemmer
@@ -30,11 +32,11 @@ class Tokens:
         self.stems = list(map(stem, self.words))
 
     def span(self, first: int, stop: int) -> Span:
-        return Span(self._spans[first].start, self._spans[stop - 1].end)
+        return Span(self._matches[first].start(), self._matches[stop - 1].end())
 
     @cached_property
-    def _spans(self) -> list[Span]:
-        return word_spans(self.text)
+    def _matches(self) -> list[re.Match[str]]:
+        return list(_WORD.finditer(self.text))
 
 
 def word_spans(text: str) -> list[Span]:
@@ -44,6 +46,14 @@ def word_spans(text: str) -> list[Span]:
 def words(text: str) -> list[str]:
     # The same words either way, but the first is several times as fast.
     return text.encode().translate(_ASCII_GAPS).decode().split() if text.isascii() else _WORD.findall(text)
+
+
+def words_between(text: str, offsets: Sequence[int]) -> list[list[str]]:
+    """The words of each stretch from one offset to the next."""
+    if text.isascii():
+        blanked = text.encode().translate(_ASCII_GAPS).decode()
+        return [blanked[start:end].split() for start, end in pairwise(offsets)]
+    return [words(text[start:end]) for start, end in pairwise(offsets)]
 
 
 def stems(text: str) -> list[str]:
@@ -57,7 +67,7 @@ class _Memo(dict[str, str]):
     def __missing__(self, word: str) -> str:
         if len(self) > 200_000:
             self.clear()
-        self[word] = result = self._function(word)
+        self[word] = result = sys.intern(self._function(word))
         return result
 
 

@@ -1,5 +1,4 @@
 import random
-from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
@@ -13,7 +12,7 @@ from annotation.screening.models import Mistake, Source, Training
 from annotation.screening.tasks.evaluation import on_gold_set
 from annotation.studies.models import Study
 from ml.errors import InputError
-from ml.progress import Progress
+from ml.progress import Progress, part_of
 from ml.screening import comparison, training
 from ml.screening.examples import Draw, Examples, draw
 from ml.screening.lexicon import build_lexicon
@@ -33,19 +32,19 @@ def train_classifiers(run: Run) -> None:
     gold_set = GoldSet.objects.filter(study=study, pk=given["gold_set"]).first()
     run.progress(0, "Reading the terminologies")
     drawn = _draw(study, source)
-    examples = _read(study, drawn, _part(run, 0.05, 0.45))
+    examples = _read(study, drawn, part_of(run.progress, 0.05, 0.45))
     # Too few patients is found out here, before any work is done.
     examples.folds(seed=0)
 
     figures: dict[str, Any] = {}
     models, mistakes = {}, []
     for done, (name, title) in enumerate(CLASSIFIER_TITLES.items()):
-        _part(run, 0.5, 0.3)(done / len(CLASSIFIER_TITLES), f"Training: {title}")
+        part_of(run.progress, 0.5, 0.3)(done / len(CLASSIFIER_TITLES), f"Training: {title}")
         is_biased = source == Source.DECISIONS
         models[name] = training.fit(examples, name) if is_biased else training.train(examples, name, given["recall"])
     # Decisions cover flagged patients only, so they support no figure for recall.
     if source != Source.DECISIONS:
-        figures, wrong = comparison.on_random_splits(examples, _part(run, 0.8, 0.2))
+        figures, wrong = comparison.on_random_splits(examples, part_of(run.progress, 0.8, 0.2))
         ids = [*drawn.positives, *drawn.negatives]
         mistakes = [
             Mistake(table="splits", classifier=name, note_id=ids[row], is_case=bool(examples.labels[row]))
@@ -110,10 +109,6 @@ def _ids(notes: QuerySet[Note]) -> list[int]:
 def _read(study: Study, drawn: Draw[int], progress: Progress) -> Examples:
     notes = Draw(records(drawn.positives), records(drawn.negatives), drawn.negative_weight)
     return Examples(notes, study.spotter, build_lexicon(added_concepts()), progress)
-
-
-def _part(run: Run, start: float, length: float) -> Callable[[float, str], None]:
-    return lambda share, message: run.progress(start + length * share, message)
 
 
 def _register(
