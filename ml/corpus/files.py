@@ -19,16 +19,19 @@ _OTHER_FORMATS = {
 
 
 def read_text(path: Path) -> str:
-    data = _read_bytes(path)
+    return decode(path.name, read_bytes(path))
+
+
+def decode(name: str, data: bytes) -> str:
     if kind := _OTHER_FORMATS.get(data[:4]):
-        raise InputError(f"{path.name}: this is {kind}. Save it as CSV, TSV or JSON Lines.")
+        raise InputError(f"{name}: this is {kind}. Save it as CSV, TSV or JSON Lines.")
     readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
     if not readings:
-        raise InputError(f"{path.name}: this is not text in UTF-8, UTF-16 or Windows-1252.")
+        raise InputError(f"{name}: this is not text in UTF-8, UTF-16 or Windows-1252.")
     return str(min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding)))
 
 
-def _read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file

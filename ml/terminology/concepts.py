@@ -1,13 +1,15 @@
 """Codes with their words and their place in a tree."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 
 from ml.terminology.codes import ICD9CM, ICD9PROC, ICD10CM, ICD10PCS, Code
 
 
 @dataclass(frozen=True)
 class Concept:
+    """One with no title only adds its synonyms to a code, as an alphabetic index does."""
+
     system: str
     code: str
     title: str
@@ -18,7 +20,29 @@ class Concept:
 
 class Terminology:
     def __init__(self, concepts: Iterable[Concept]) -> None:
-        self._concepts = {Code(concept.system, concept.code): concept for concept in concepts}
+        """A code that comes again takes the later title, and keeps its earlier names and place in the tree."""
+        self._concepts: dict[Code, Concept] = {}
+        self.index_terms: dict[Code, list[str]] = {}
+        for concept in concepts:
+            code = Code(concept.system, concept.code)
+            if not concept.title:
+                self.index_terms.setdefault(code, []).extend(concept.synonyms)
+            elif earlier := self._concepts.get(code):
+                names = tuple(dict.fromkeys(concept.synonyms + earlier.synonyms))
+                self._concepts[code] = replace(concept, parent=concept.parent or earlier.parent, synonyms=names)
+            else:
+                self._concepts[code] = concept
+
+    def __contains__(self, code: Code) -> bool:
+        return code in self._concepts
+
+    def concepts(self) -> list[Concept]:
+        """What makes this terminology again."""
+        extra = (Concept(*code, "", synonyms=tuple(terms)) for code, terms in self.index_terms.items())
+        return [*self._concepts.values(), *extra]
+
+    def limited_to(self, systems: Collection[str]) -> "Terminology":
+        return Terminology(concept for concept in self.concepts() if concept.system in systems)
 
     def concept(self, code: Code) -> Concept:
         """A code that no release holds gets no title, and hangs under its longest known prefix."""

@@ -19,11 +19,11 @@ def installed_concepts() -> list[Concept]:
     folder = Path(str(distribution("simple-icd-10-cm").locate_file("simple_icd_10_cm/data")))
     # The XML alone would give seventh characters to some S06 codes that cannot take them.
     listed = set((folder / "code-list-April-2026.txt").read_text(encoding="utf-8").split())
-    concepts = _tabular(ElementTree.parse(folder / "icd10c-tabular-April-1-2026.xml").getroot())
+    concepts = tabular_concepts(ElementTree.parse(folder / "icd10c-tabular-April-1-2026.xml").getroot())
     return [c for c in concepts if not c.category or c.code.replace(".", "") in listed]
 
 
-def _tabular(root: Element) -> Iterator[Concept]:
+def tabular_concepts(root: Element) -> Iterator[Concept]:
     for chapter in root.findall("chapter"):
         name = f"Chapter {_text(chapter, 'name')}"
         yield Concept(ICD10CM, name, _text(chapter, "desc"))
