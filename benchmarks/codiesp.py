@@ -1,47 +1,122 @@
-"""CoRelation on CodiEsp's English diagnoses: trained on train, scored on dev."""
+"""Code suggestion on CodiEsp: trained on train, and scored on dev with the thresholds that training chose."""
 
 import argparse
 import json
+import random
+import statistics
 import time
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from ml.commands.console import progress_printer
-from ml.corelation.model import CodingModel
-from ml.corelation.prediction import Predictor
 from ml.corelation.settings import PRESETS
-from ml.corelation.training import train
 from ml.corpus.codes import read_codes
 from ml.corpus.encounters import CodedText, coded_encounters
 from ml.corpus.notes import read_notes
 from ml.corpus.tables import accepted
 from ml.evaluation import multilabel
-from ml.terminology.concepts import Terminology
-from ml.terminology.icd10cm import installed_concepts
+from ml.suggestion.suggester import Suggester
+from ml.suggestion.training import train
+from ml.terminology.codes import Code
+from ml.terminology.releases import terminology_with
+from ml.text.tokens import word_spans
+
+RELEASES = {
+    "diagnoses": ["ICD10CM_FY2017_Full_XML.zip", "doid_icd_synonyms.tsv.gz", "mondo_icd_synonyms.tsv.gz"],
+    "procedures": ["icd10pcs_order_2026.zip", "icd10pcs_index_2013.xml.gz"],
+}
+SHOWN = ("map", "micro_f1", "micro_precision", "micro_recall", "calibration_error_top_15")
 
 
-def part(folder: Path, name: str) -> list[CodedText]:
-    notes = accepted(read_notes(folder / f"{name}.en.jsonl.gz"))
-    return coded_encounters(notes, accepted(read_codes(folder / "diagnoses.tsv")))
+def report(name: str, **figures) -> None:
+    print(json.dumps({"measure": name, **{key: round(value, 3) for key, value in figures.items()}}), flush=True)
+
+
+def score(name: str, suggested: list, dev: list[CodedText], threshold: float, among: set | None = None) -> None:
+    scores = [{Code(s.system, s.code): s.probability for s in own} for own in suggested]
+    truths = [case.codes for case in dev]
+    if among:
+        pairs = [({c: p for c, p in s.items() if c in among}, t & among) for s, t in zip(scores, truths, strict=True)]
+        scores, truths = zip(*(pair for pair in pairs if pair[1]), strict=True)
+    figures = multilabel.all_figures(scores, truths, threshold)
+    report(name, cases=len(truths), **{key: figures[key] for key in SHOWN})
+
+
+def without(text: str, spans) -> str:
+    for start, end in spans:
+        text = text[:start] + " " * (end - start) + text[end:]
+    return text
+
+
+def faithfulness(model: Suggester, suggested: list, dev: list[CodedText]) -> None:
+    """For one suggested code of each case, deletes its evidence, and then as many other words taken at random."""
+    rng, rows = random.Random(0), []
+    for case, own in zip(dev, suggested, strict=True):
+        if made := [s for s in own if s.suggested]:
+            chosen, words = rng.choice(made), word_spans(case.text)
+            others = [w for w in words if not any(start <= w.start < end for start, end in chosen.evidence)]
+            texts = (without(case.text, s) for s in (chosen.evidence, rng.sample(others, len(words) - len(others))))
+            after = [{s.code: s.probability for s in model.suggest(text, 200)}.get(chosen.code, 0) for text in texts]
+            rows.append([chosen.probability, *after])
+    means = map(statistics.fmean, zip(*rows, strict=True))
+    report("mean probability", **dict(zip(("before", "without_evidence", "without_other_words"), means, strict=True)))
+
+
+def overlap(suggested: list, note_ids: list[str], evidence: list) -> None:
+    """Over the true codes that were suggested: whether the first span touches a coder's, and the F1 of characters."""
+    marked = defaultdict(set)
+    for record in evidence:
+        marked[record.note_id, record.code].update(at for start, end in record.spans for at in range(start, end))
+    touching, shared, total = [], 0, 0
+    for note_id, own in zip(note_ids, suggested, strict=True):
+        for each in own:
+            if each.suggested and (theirs := marked.get((note_id, Code(each.system, each.code)))):
+                ours = {at for start, end in each.evidence for at in range(start, end)}
+                touching.append(not theirs.isdisjoint(range(*each.evidence[0])))
+                shared, total = shared + len(ours & theirs), total + len(ours) + len(theirs)
+    report("evidence", codes=len(touching), first_span_touches=statistics.fmean(touching), f1=2 * shared / total)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds codiesp/")
-    parser.add_argument("--model", type=Path, help="score this model folder, and train none")
+    parser.add_argument("data", type=Path, help="the folder that holds codiesp/ and terminology/")
+    parser.add_argument("--spanish", action="store_true", help="the original text, with the coders' evidence")
+    parser.add_argument("--codes", choices=RELEASES, default="diagnoses")
     options = parser.parse_args()
-    folder, report = options.data / "codiesp", {}
-    if options.model:
-        model = CodingModel.load(options.model)
-    else:
-        started = time.monotonic()
-        model = train(
-            part(folder, "train"), Terminology(installed_concepts()), PRESETS["small"], progress=progress_printer(30)
+    folder, language = options.data / "codiesp", "es" if options.spanish else "en"
+    codes = accepted(read_codes(folder / f"{options.codes}.tsv"))
+    evidence = accepted(read_codes(folder / "evidence.es.tsv")) if options.spanish else []
+    training = coded_encounters(accepted(read_notes(folder / f"train.{language}.jsonl.gz")), codes, evidence)
+    dev_notes = accepted(read_notes(folder / f"dev.{language}.jsonl.gz"))
+    dev = coded_encounters(dev_notes, codes)
+    if not options.spanish and options.codes == "diagnoses":
+        untrained = Suggester.untrained(terminology_with([]))
+        score(
+            "no training, as installed", [untrained.suggest(case.text, 100) for case in dev], dev, untrained.threshold
         )
-        report["training_seconds"] = round(time.monotonic() - started)
-    predictor, dev = Predictor(model), part(folder, "dev")
-    scores = [predictor.probabilities(case.text, top=100) for case in dev]
-    figures = multilabel.figures(scores, [case.codes for case in dev], model.threshold)
-    print(json.dumps({"dev_cases": len(dev), **figures, **report}, indent=2))
+
+    terminology = terminology_with(options.data / "terminology" / name for name in RELEASES[options.codes])
+    began = time.monotonic()
+    model = train(training, terminology, PRESETS["small"], minutes=15, progress=progress_printer(60))
+    report("training", seconds=time.monotonic() - began)
+    alone = [model.suggest_by_corelation(case.text, 100) for case in dev]
+    score("CoRelation alone", alone, dev, model.corelation.threshold)
+    suggested = [model.suggest(case.text, 100) for case in dev]
+    score("the whole pipeline", suggested, dev, model.threshold)
+    commonest = {code for code, _ in Counter(code for case in training for code in sorted(case.codes)).most_common(50)}
+    score("the pipeline on the 50 commonest codes", suggested, dev, model.threshold, commonest)
+    faithfulness(model, suggested, dev)
+    if options.spanish:
+        ids = {note.text: note.note_id for note in dev_notes}
+        overlap(suggested, [ids[case.text] for case in dev], evidence)
+
+    seconds = []
+    for first in range(0, 100, 10):
+        text = "\n\n".join(case.text for case in dev[first : first + 10])
+        text, began = text[: word_spans(text)[1499].end], time.perf_counter()
+        model.suggest(text, 50)
+        seconds.append(time.perf_counter() - began)
+    report("seconds for 1,500 words", median=statistics.median(seconds), worst=max(seconds))
 
 
 if __name__ == "__main__":

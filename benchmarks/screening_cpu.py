@@ -1,7 +1,7 @@
 """CPU time to screen MTSamples with every feature on, as a multiple of scikit-learn's CountVectorizer.transform.
 
-The model is the default one, trained on MEDLINE. A model keeps the headings and categories that it met in training, so it
-is also timed with every installed one. The two are timed in turn, as the machine's speed drifts.
+The model is the default one, trained on MEDLINE. A model keeps the headings and categories that it met in training, so
+it is also timed with every installed one. The two are timed in turn, as the machine's speed drifts.
 """
 
 import argparse

@@ -15,7 +15,6 @@ from webapp.audit.actions import record
 from webapp.jobs import actions as jobs
 from webapp.jobs.models import Job
 from webapp.notes.models import Note
-from webapp.notes.queries import coded_notes
 from webapp.registry import actions as registry
 from webapp.registry.models import Kind, ModelVersion
 from webapp.review.claims import require_claim
@@ -23,12 +22,18 @@ from webapp.review.claims import require_claim
 
 def start_training(user: User, project: Project, minutes: float) -> Job:
     require(user, project.pk, Role.LEAD)
-    if not coded_notes(project.pk).exists():
-        raise InputError("No note has codes yet. Import a codes file first.")
+    if not queries.teaching_notes(project.pk).exists():
+        raise InputError("No note has codes yet. Import a codes file, or have coders finish some encounters.")
     link = reverse("coding:overview", args=[project.pk])
     return jobs.start(
         user, project, "train_coding", "Train CoRelation", parameters={"minutes": minutes}, outcome_url=link
     )
+
+
+def start_from_terminology(user: User, project: Project) -> Job:
+    require(user, project.pk, Role.LEAD)
+    link = reverse("coding:overview", args=[project.pk])
+    return jobs.start_once(user, project, "terminology_model", "Prepare the terminology", outcome_url=link)
 
 
 @transaction.atomic

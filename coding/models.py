@@ -30,8 +30,10 @@ class Suggestion(models.Model):
     title = models.TextField(blank=True)
     probability = models.FloatField()
     suggested = models.BooleanField()  # over the model's threshold
-    direct_probability = models.FloatField()  # before the relation step
-    gate = models.FloatField()
+    # CoRelation's own figures, which a suggestion from the terminology alone lacks.
+    corelation_probability = models.FloatField(null=True)
+    direct_probability = models.FloatField(null=True)  # before the relation step
+    gate = models.FloatField(null=True)
     evidence = models.JSONField()  # note, start and end of each span, the strongest first
     related = models.JSONField()  # code, title, weight and same_family of each major code
 

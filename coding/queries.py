@@ -1,12 +1,14 @@
+from collections import defaultdict
 from typing import NamedTuple
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.urls import reverse
 
 from coding.models import MODEL_USE, Chart, Decision, Outcome, Suggestion
+from ml.terminology.codes import Code
 from webapp.accounts.models import Project, User
 from webapp.notes import blinding
-from webapp.notes.models import AssignedCode, Note
+from webapp.notes.models import AssignedCode, Note, NoteQuerySet
 from webapp.registry.models import ModelVersion, activation_in_force
 from webapp.review.claims import open_to
 from webapp.review.work import Work
@@ -35,6 +37,28 @@ def unread_notes(project_id: int, version: ModelVersion) -> QuerySet[Note]:
         newest_note__gte=OuterRef("pk"),
     )
     return Note.objects.current(project_id).filter(~_CAME_CODED, ~Exists(read))
+
+
+def coders_codes(project_id: int) -> dict[int, set[Code]]:
+    """The accepted codes of each finished encounter that came without codes."""
+    decisions = Decision.objects.filter(chart__in=_finished(project_id)).order_by("pk")
+    rows = decisions.values_list("chart__encounter", "system", "code", "outcome")
+    latest = {(encounter, Code(system, code)): outcome for encounter, system, code, outcome in rows.iterator()}
+    codes = defaultdict(set)
+    for (encounter, code), outcome in latest.items():
+        if outcome == Outcome.ACCEPTED:
+            codes[encounter].add(code)
+    return codes
+
+
+def teaching_notes(project_id: int) -> NoteQuerySet:
+    """Those of the encounters that were imported with codes, or that a coder has finished."""
+    is_finished = Q(encounter__in=_finished(project_id).values("encounter"))
+    return Note.objects.current(project_id).filter(_CAME_CODED | is_finished)
+
+
+def _finished(project_id: int) -> QuerySet[Chart]:
+    return Chart.objects.filter(~_CAME_CODED, project=project_id, finished_at__isnull=False)
 
 
 def charts(user: User, project: Project) -> QuerySet[Chart]:

@@ -9,15 +9,15 @@ from django.db import transaction
 
 from coding import actions, queries
 from coding.models import MODEL_USE
-from ml.corelation import training
-from ml.corelation.model import CodingModel
-from ml.corelation.prediction import Predictor
 from ml.corelation.settings import PRESETS
 from ml.corpus.encounters import CodedText, join, locate
+from ml.suggestion import storage, training
+from ml.suggestion.suggester import Suggester
+from ml.terminology.codes import ICD10CM, ICD10PCS
 from webapp.catalogue.queries import terminology
 from webapp.jobs.runner import Run
 from webapp.notes.models import Note
-from webapp.notes.queries import coded_notes, codes_by_encounter
+from webapp.notes.queries import codes_by_encounter
 from webapp.registry import actions as registry
 from webapp.registry.models import Kind, activation_in_force
 
@@ -25,39 +25,47 @@ CHUNK = 20
 # Codes under the threshold that a coder still sees, since the model misses about as many codes as it finds.
 LESS_LIKELY_KEPT = 10
 MOST_KEPT = 50
+_load = lru_cache(maxsize=2)(storage.load)
 
 
-def train_corelation(run: Run) -> None:
+def train_model(run: Run) -> None:
     job, settings = run.job, PRESETS["small"]
     run.progress(0, "Reading the coded notes")
     examples = _coded_encounters(job.project_id)
     model = training.train(examples, terminology(), settings, job.parameters["minutes"], run.progress)
     trained_on = f"{len(examples):,} coded encounters in {job.project}"
+    _register(run, model, "CoRelation with the terminology", trained_on, asdict(settings))
+
+
+def make_terminology_model(run: Run) -> None:
+    """A model of its own, so that a suggestion names the releases that it came from."""
+    run.progress(0, "Reading the terminology")
+    model = Suggester.untrained(terminology().limited_to([ICD10CM, ICD10PCS]))
+    _register(run, model, "The terminology alone", "the loaded ICD-10 releases", {})
+
+
+def _register(run: Run, model: Suggester, name: str, trained_on: str, settings: dict[str, Any]) -> None:
+    """It goes into use unless a trained model is."""
+    job = run.job
     with registry.new_folder() as folder:
-        model.save(folder)
+        storage.save(model, folder)
         with transaction.atomic():
-            version = registry.register(
-                job.created_by,
-                job.project,
-                folder,
-                kind=Kind.CODING,
-                name="CoRelation",
-                trained_on=trained_on,
-                settings=asdict(settings),
-                figures=model.figures,
-            )
-            if activation_in_force(job.project_id, MODEL_USE) is None:
+            details = {"name": name, "trained_on": trained_on, "settings": settings, "figures": model.figures}
+            version = registry.register(job.created_by, job.project, folder, kind=Kind.CODING, **details)
+            activation = activation_in_force(job.project_id, MODEL_USE)
+            if activation is None or not activation.version.figures:
                 actions.suggest_with(job.created_by, job.project, version)
-            run.finish(f"Trained CoRelation on {trained_on}.")
+            run.finish(f"Made a model from {trained_on}.")
 
 
 def _coded_encounters(project_id: int) -> list[CodedText]:
-    notes = sorted(coded_notes(project_id).with_people().in_date_order(), key=lambda note: note.encounter_id)
-    codes = codes_by_encounter(project_id)
+    notes = sorted(queries.teaching_notes(project_id).with_people().in_date_order(), key=lambda note: note.encounter_id)
+    codes = queries.coders_codes(project_id) | codes_by_encounter(project_id)
     by_encounter = groupby(notes, key=lambda note: (note.encounter_id, note.patient.identifier))
     return [
         CodedText(patient, join(note.text for note in own), frozenset(codes[encounter_id]))
         for (encounter_id, patient), own in by_encounter
+        if encounter_id in codes
     ]
 
 
@@ -79,16 +87,11 @@ def suggest_codes(run: Run) -> None:
     run.finish(f"Suggested codes for {cursor['done']:,} notes." if cursor else "")
 
 
-@lru_cache(maxsize=2)
-def _predictor(folder: Path) -> Predictor:
-    return Predictor(CodingModel.load(folder))
-
-
 def _suggest(folder: Path, notes: Sequence[Note]) -> list[dict[str, Any]]:
     texts = [note.text for note in notes]
-    ranked = _predictor(folder).suggest(join(texts), MOST_KEPT)
+    ranked = _load(folder).suggest(join(texts), MOST_KEPT)
     return [
-        asdict(suggestion)
+        {name: value for name, value in suggestion.as_dict().items() if name != "source"}
         | {
             "evidence": [
                 {"note": notes[index].pk, **part._asdict()}

@@ -5,6 +5,7 @@ from coding import views
 app_name = "coding"
 urlpatterns = [
     path("", views.overview, name="overview"),
+    path("terminology/", views.from_terminology, name="from_terminology"),
     path("use/<int:version_id>/", views.use_model, name="use_model"),
     path("charts/", views.next_chart, name="next"),
     path("charts/<int:chart_id>/", views.chart_page, name="chart"),

@@ -16,7 +16,6 @@ from webapp.forms import cleaned, refusals_on, submitted
 from webapp.jobs.models import Job
 from webapp.notes import blinding
 from webapp.notes.models import Note
-from webapp.notes.queries import coded_notes
 from webapp.notes.viewer import Highlight, open_note
 from webapp.registry.models import Kind, ModelVersion, activation_in_force
 from webapp.review import claims
@@ -35,16 +34,22 @@ def overview(request: Request, project: Project) -> HttpResponse:
     context = {
         "form": form,
         "some_hidden": blinding.is_blind_to_anyone(request.user, project.pk),
-        "jobs": Job.objects.filter(project=project).needing_attention("train_coding", "suggest"),
+        "jobs": Job.objects.filter(project=project).needing_attention("terminology_model", "train_coding", "suggest"),
         "active": activation and activation.version,
         "unread": activation and queries.unread_notes(project.pk, activation.version).count(),
         "versions": ModelVersion.objects.filter(project=project, kind=Kind.CODING),
-        "coded": coded_notes(project.pk).values("encounter").distinct().count(),
+        "coded": queries.teaching_notes(project.pk).values("encounter").distinct().count(),
         "waiting": queries.unfinished(request.user, project).count(),
         "page": page,
         "finished": [(chart, [line for line in queries.lines(chart) if line.is_accepted]) for chart in page],
     }
     return render(request, "coding/overview.html", context)
+
+
+@project_view(Role.LEAD)
+@require_POST
+def from_terminology(request: Request, project: Project) -> HttpResponse:
+    return redirect(actions.start_from_terminology(request.user, project))
 
 
 @project_view(Role.LEAD)

@@ -133,7 +133,8 @@ JOB_KINDS = {
     "train_screening": ("train", "annotation.screening.tasks.training.train_classifiers"),
     "learn": ("train", "annotation.screening.tasks.training.learn_from_decisions"),
     "screen": ("predict", "annotation.screening.tasks.screening.screen_notes"),
-    "train_coding": ("train", "coding.tasks.train_corelation"),
+    "train_coding": ("train", "coding.tasks.train_model"),
+    "terminology_model": ("train", "coding.tasks.make_terminology_model"),
     "suggest": ("predict", "coding.tasks.suggest_codes"),
 }
 # Queued whenever notes are stored. Each takes the notes that lack a result from its active model.

@@ -76,8 +76,9 @@ class Migration(migrations.Migration):
                 ("title", models.TextField(blank=True)),
                 ("probability", models.FloatField()),
                 ("suggested", models.BooleanField()),
-                ("direct_probability", models.FloatField()),
-                ("gate", models.FloatField()),
+                ("corelation_probability", models.FloatField(null=True)),
+                ("direct_probability", models.FloatField(null=True)),
+                ("gate", models.FloatField(null=True)),
                 ("evidence", models.JSONField()),
                 ("related", models.JSONField()),
                 (

@@ -30,15 +30,16 @@ def build_labels(codes: Iterable[Code], terminology: Terminology, synonyms: int)
     """The labels, and the major codes above them."""
     ordered = sorted(set(codes))
     majors = sorted({Code(c.system, terminology.concept(c).category or c.code) for c in ordered})
-    return [_label(c, terminology, synonyms) for c in ordered], [_label(c, terminology, 1) for c in majors]
+    return [label_for(c, terminology, synonyms) for c in ordered], [label_for(c, terminology, 1) for c in majors]
 
 
-def _label(code: Code, terminology: Terminology, synonyms: int) -> Label:
+def label_for(code: Code, terminology: Terminology, synonyms: int) -> Label:
     lineage = terminology.lineage(code)
     described = next((concept for concept in lineage if concept.title), None)
     # A code with no description reads as one word of its own, which training gives a meaning.
     own_word = "code" + code.code.encode().hex()
     written = [described.title, *sorted(described.synonyms, key=len)] if described else [own_word]
+    written += sorted(terminology.index_terms.get(code, []), key=len)[:synonyms]
     descriptions = dict.fromkeys(without_filler(text) or text for text in written)
     return Label(*code, lineage[0].title, list(descriptions)[:synonyms], [concept.code for concept in lineage])
 

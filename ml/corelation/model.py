@@ -13,7 +13,7 @@ from ml.corelation.network import Codes, CoRelation
 from ml.corelation.settings import Settings
 from ml.corelation.vocabulary import Vocabulary
 
-KIND = "coding"
+KIND = "corelation"
 
 
 def best_device() -> torch.device:
@@ -33,6 +33,10 @@ class CodingModel:
     def encode_labels(self, indices: Iterable[int] | None = None) -> Codes:
         tokens = self._label_tokens
         return self.network.encode_codes(tokens if indices is None else [tokens[index] for index in indices])
+
+    def encode_other(self, labels: Sequence[Label]) -> Codes:
+        """The network knows a code only by its words, so these need not be its own."""
+        return self.network.encode_codes(self._tokens(labels))
 
     def encode_majors(self) -> Codes:
         return self.network.encode_codes(self._major_tokens)

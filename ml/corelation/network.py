@@ -96,12 +96,14 @@ class CoRelation(nn.Module):
         """(5) and (6) alone, to rank codes for selective training."""
         return self._probability(self.alpha(codes.pool(codes.synonyms_SW)) * self.contexts(note, codes))
 
-    def forward(self, note: Note, codes: Codes, majors: Codes, types_NA: Tensor) -> Scores:
+    def forward(
+        self, note: Note, codes: Codes, majors: Codes, types_NA: Tensor, graph_codes: int | None = None
+    ) -> Scores:
         pooled_NW, contexts_NW = codes.pool(codes.synonyms_SW), self.contexts(note, codes)
         activation_NW = self.alpha(pooled_NW) * contexts_NW  # (5)
         direct_N = self._probability(activation_NW)  # (6)
 
-        top_K = direct_N.topk(min(self.graph_codes, len(direct_N))).indices
+        top_K = direct_N.topk(min(graph_codes or self.graph_codes, len(direct_N))).indices
         related_KW, attention_KA = self.graph(
             contexts_NW[top_K], self.contexts(note, majors), types_NA[top_K].long()
         )  # (7)

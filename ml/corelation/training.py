@@ -42,7 +42,7 @@ def train(
     started = time.monotonic()
     torch.manual_seed(settings.seed)
     rng = random.Random(settings.seed)
-    training, validation = _split_by_patient(examples, settings.validation_share, rng)
+    training, validation = split_by_patient(examples, settings)
     model = _untrained(training, terminology, settings)
     encoded = _encode(training, model)
     optimiser = _optimiser(model)
@@ -90,15 +90,15 @@ def train(
     return model
 
 
-def _split_by_patient(
-    examples: Sequence[CodedText], share: float, rng: random.Random
-) -> tuple[list[CodedText], list[CodedText]]:
+def split_by_patient(examples: Sequence[CodedText], settings: Settings) -> tuple[list[CodedText], list[CodedText]]:
     patients = sorted({example.patient_id for example in examples})
     if len(patients) < MIN_PATIENTS:
         raise InputError(
             f"Training needs coded notes of at least {MIN_PATIENTS} patients, and there are {len(patients)}."
         )
-    held_out = set(rng.sample(patients, max(2, round(share * len(patients)))))
+    held_out = set(
+        random.Random(settings.seed).sample(patients, max(2, round(settings.validation_share * len(patients))))
+    )
     ordered = sorted(examples, key=lambda example: (example.patient_id, example.text))
     return [e for e in ordered if e.patient_id not in held_out], [e for e in ordered if e.patient_id in held_out]
 
@@ -106,6 +106,10 @@ def _split_by_patient(
 def _untrained(training: Sequence[CodedText], terminology: Terminology, settings: Settings) -> CodingModel:
     labels, majors = build_labels((c for e in training for c in e.codes), terminology, settings.synonyms)
     descriptions = [text for label in labels + majors for text in label.descriptions]
+    # So that it can also read a code that it never meets in training.
+    descriptions += dict.fromkeys(
+        text for concept in terminology.concepts() for text in (concept.title, *concept.synonyms)
+    )
     return CodingModel(settings, Vocabulary.build((e.text for e in training), descriptions), labels, majors)
 
 
@@ -155,7 +159,7 @@ def _cross_entropy(probability: Tensor, truth: Tensor) -> Tensor:
 
 def _validate(model: CodingModel, validation: Sequence[CodedText]) -> tuple[float, dict[str, float]]:
     predictor = Predictor(model)
-    scores = [predictor.probabilities(example.text, _VALIDATED_CODES) for example in validation]
+    scores = [predictor.read(example.text).probabilities(_VALIDATED_CODES) for example in validation]
     truths = [example.codes for example in validation]
     threshold = multilabel.best_threshold(scores, truths)
     return threshold, multilabel.figures(scores, truths, threshold)

@@ -11,6 +11,7 @@ from ml.corpus.fields import FieldError
 from ml.corpus.tables import Columns, Rejected, Row, read_table
 from ml.errors import InputError
 from ml.terminology.codes import OTHER, Code, normalise, possible_systems, system_name
+from ml.text.tokens import Span
 
 MAX_CODE_LENGTH = 40
 COLUMNS: Columns = {
@@ -19,6 +20,7 @@ COLUMNS: Columns = {
     # A bare "id" may be the row's own number, so it counts only when nothing else names the note.
     "id": [],
     "system": ["code_system", "code_set", "code_type", "vocabulary", "icd_version"],
+    "spans": ["span", "offsets"],
     "code": ["icd_code", "diagnosis_code", "dx_code", "icd10_code", "icd9_code", "icd10", "icd9", "icd"],
 }
 
@@ -29,6 +31,7 @@ class CodeRecord:
     encounter_id: str
     code: Code
     row: int = field(default=0, compare=False)
+    spans: tuple[Span, ...] = ()  # the parts of one piece of evidence
 
 
 def read_codes(path: Path, system: str = "") -> Iterator[CodeRecord | Rejected]:
@@ -65,4 +68,14 @@ def _code_record(row: Row, default_system: str, certain: Counter[str]) -> CodeRe
     system = system_name(row.get("system") or default_system) or by_spelling
     if len(system) > MAX_CODE_LENGTH:
         raise FieldError(f"system is longer than {MAX_CODE_LENGTH} characters.")
-    return CodeRecord(note_id, encounter_id, normalise(system, written), row.number)
+    return CodeRecord(note_id, encounter_id, normalise(system, written), row.number, _spans(row.get("spans")))
+
+
+def _spans(written: str) -> tuple[Span, ...]:
+    parts = [
+        re.fullmatch(r"\s*([0-9]{1,9})[\s,-]+([0-9]{1,9})\s*", part) for part in written.split(";") if part.strip()
+    ]
+    spans = tuple(Span(int(part[1]), int(part[2])) for part in parts if part)
+    if len(spans) < len(parts) or any(start > end for start, end in spans):
+        raise FieldError("spans is not a start and an end, as in 10 25;31 40.")
+    return spans

@@ -7,6 +7,7 @@ from datetime import date
 
 from ml.corpus.codes import CodeRecord
 from ml.corpus.notes import NoteRecord
+from ml.errors import InputError
 from ml.terminology.codes import Code
 from ml.text.tokens import Span
 
@@ -18,6 +19,7 @@ class CodedText:
     patient_id: str
     text: str
     codes: frozenset[Code]
+    evidence: frozenset[tuple[Code, str]] = frozenset()  # the words that a coder marked for a code
 
 
 def join(texts: Iterable[str]) -> str:
@@ -35,17 +37,32 @@ def locate(span: Span, texts: Sequence[str]) -> list[tuple[int, Span]]:
     return parts
 
 
-def coded_encounters(notes: Sequence[NoteRecord], records: Iterable[CodeRecord]) -> list[CodedText]:
+def coded_encounters(
+    notes: Sequence[NoteRecord], records: Iterable[CodeRecord], evidence: Iterable[CodeRecord] = ()
+) -> list[CodedText]:
     """The encounters that have a code, each with its notes in date order."""
     encounter_of = {note.note_id: note.encounter_id for note in notes}
-    codes = defaultdict(set)
+    texts = {note.note_id: note.text for note in notes}
+    codes, marked = defaultdict(set), defaultdict(set)
+    records = list(records)
     for record in records:
         codes[encounter_of.get(record.note_id, record.encounter_id)].add(record.code)
+    for record in (record for record in [*records, *evidence] if record.spans and record.note_id in texts):
+        text, encounter = texts[record.note_id], encounter_of[record.note_id]
+        if max(end for _, end in record.spans) > len(text):
+            raise InputError(f"Row {record.row} of the evidence runs past the end of its note. Is it for another text?")
+        if record.code in codes.get(encounter, ()):
+            marked[encounter].add((record.code, " ".join(text[start:end] for start, end in record.spans)))
     grouped = defaultdict(list)
     for note in sorted(dict.fromkeys(notes), key=lambda note: note.date or date.max):
         grouped[note.encounter_id].append(note)
     return [
-        CodedText(group[0].patient_id, join(note.text for note in group), frozenset(codes[encounter]))
+        CodedText(
+            group[0].patient_id,
+            join(note.text for note in group),
+            frozenset(codes[encounter]),
+            frozenset(marked[encounter]),
+        )
         for encounter, group in grouped.items()
         if encounter in codes
     ]

@@ -1,6 +1,7 @@
 """Figures for code suggestion. A true code that the model cannot produce counts as a miss."""
 
 from collections.abc import Hashable, Mapping, Sequence, Set
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -35,3 +36,47 @@ def _average_precision(scores: Mapping[C, float], truth: Set[C]) -> float:
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)
     ranks = [rank for rank, code in enumerate(ranked, 1) if code in truth]
     return sum(found / rank for found, rank in enumerate(ranks, 1)) / len(truth)
+
+
+def all_figures(
+    scores: Sequence[Mapping[C, float]], truths: Sequence[Set[C]], threshold: float
+) -> dict[str, float | None]:
+    """The codes are those that are true of some note or were scored for one. A code with no score for a note has 0."""
+    codes = {code: column for column, code in enumerate(dict.fromkeys(chain(*truths, *scores)))}
+    score, truth = np.zeros((len(scores), len(codes)), np.float32), np.zeros((len(scores), len(codes)), bool)
+    for row, (own, true) in enumerate(zip(scores, truths, strict=True)):
+        score[row, [codes[code] for code in own]] = list(own.values())
+        truth[row, [codes[code] for code in true]] = True
+    suggested, present = score >= np.float32(threshold), truth.any(0)
+    hits, made, wanted = (suggested & truth).sum(0), suggested.sum(0), truth.sum(0)
+    precision, recall = (hits / np.maximum(made, 1)).mean(), (hits / np.maximum(wanted, 1)).mean()
+    areas = [_area(score[:, column], truth[:, column]) for column in np.flatnonzero(present & ~truth.all(0))]
+    best = [sorted(own, key=own.__getitem__, reverse=True)[:15] for own in scores]
+    right = [[code in true for code in own] for own, true in zip(best, truths, strict=True)]
+    return figures(scores, truths, threshold) | {
+        "macro_f1": float((2 * hits / np.maximum(made + wanted, 1))[present].mean()),
+        "macro_f1_of_means": float(2 * precision * recall / (precision + recall)) if hits.any() else 0.0,
+        "micro_auc": None if truth.all() else _area(score.ravel(), truth.ravel()),
+        "macro_auc": float(np.mean(areas)) if areas else None,
+        **{f"precision_at_{k}": float(np.mean([sum(own[:k]) / k for own in right])) for k in (5, 8, 15)},
+        "recall_at_15": float(np.mean([sum(own) / len(true) for own, true in zip(right, truths, strict=True)])),
+        "calibration_error_top_15": _calibration_error(
+            np.array([own[code] for own, top in zip(scores, best, strict=True) for code in top]),
+            np.array([*chain(*right)]),
+        ),
+    }
+
+
+def _area(score: np.ndarray, truth: np.ndarray) -> float:
+    """The chance that a true pair outscores a false one, with a tie counting half."""
+    false = np.sort(score[~truth])
+    below = np.searchsorted(false, score[truth], "left") + np.searchsorted(false, score[truth], "right")
+    return float(below.mean() / 2 / len(false))
+
+
+def _calibration_error(probability: np.ndarray, correct: np.ndarray) -> float | None:
+    """The mean gap between probability and share correct, over ten bins of equal width."""
+    if not len(probability):
+        return None
+    bins = np.minimum((probability * 10).astype(int), 9)
+    return float(np.abs(np.bincount(bins, probability - correct)).sum() / len(probability))

@@ -71,19 +71,19 @@ class _Memo(dict[str, str]):
         return result
 
 
-def _remembered(function: Callable[[str], str]) -> Callable[[str], str]:
+def remembered(function: Callable[[str], str]) -> Callable[[str], str]:
     """For what runs on every word of every note, where `lru_cache` would take a fifth of the time of screening."""
     return _Memo(function).__getitem__
 
 
-@_remembered
+@remembered
 def stem(word: str) -> str:
     """One form for a word's variants in case, accents, ending and British spelling. Digits are kept."""
     with _stemmer_lock:
         return _stemmer.stemWord(_respelled(word)) or word
 
 
-@_remembered
+@remembered
 def singular(word: str) -> str:
     """Like a stem, but only a plural ending goes, so "sterile" is not "sterility". A short word stays whole."""
     return _PLURAL.sub(lambda ending: "y" * (ending[0] == "ies"), _respelled(word)) or word

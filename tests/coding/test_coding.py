@@ -1,4 +1,5 @@
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
 from coding import actions, queries, tasks
@@ -7,6 +8,7 @@ from ml.corelation.settings import Settings
 from ml.errors import InputError
 from ml.terminology.concepts import Concept
 from tests.support import run_jobs
+from webapp.accounts.actions import create_administrator
 from webapp.catalogue.actions import add_release
 from webapp.registry.models import ModelVersion
 
@@ -61,6 +63,32 @@ def test_new_uncoded_notes_get_suggestions_with_evidence_in_the_right_note(chart
     assert (line.suggestion.code, line.suggestion.title, len(line.suggestion.related)) == ("J45", "Asthma", 3)
     assert "asthma" in quotes[0]
     assert [opened.note.identifier for opened in page.context["notes"]] == ["a", "b"]
+
+
+def test_with_no_coded_note_the_terminology_suggests_and_finished_encounters_then_teach(
+    project, lead, coder, add_notes, browser_of, monkeypatch
+):
+    monkeypatch.setitem(tasks.PRESETS, "small", Settings(width=16, min_steps=5))
+    releases = SimpleUploadedFile("codes.csv", b"code;title\nJ45;Asthma\nM10;Gout")
+    synonyms = SimpleUploadedFile("ours.csv", b"code,synonyms\nm10,podagra|hot toe")
+    administrator = browser_of(create_administrator("admin", "", "three unrelated words"))
+    for file in (releases, synonyms):
+        administrator.post(reverse("catalogue:releases"), {"release": file, "system": ""})
+    add_notes([{"note_id": n, "text": f"Visit {n}. Her toe is hot."} for n in range(11)])
+    browser_of(lead).post(reverse("coding:from_terminology", args=[project.pk]))
+    run_jobs()
+    page = browser_of(coder).get(reverse("coding:next", args=[project.pk]), follow=True)
+    [(line, quotes)] = page.context["lines"]
+    assert (line.suggestion.title, quotes) == ("Gout", ["toe is hot"]) and "From the terminology alone" in page.text
+
+    *finished, waiting = Chart.objects.order_by("pk")
+    for chart in finished:
+        actions.decide(coder, queries.lines(chart)[0].suggestion, "accepted")
+        actions.finish(coder, chart, chart.newest_note_id)
+    actions.start_training(lead, project, 1)
+    run_jobs()
+    best = queries.lines(waiting)[0].suggestion
+    assert best.version.trained_on.startswith("10 coded encounters") and best.related
 
 
 def test_a_decision_is_saved_once_and_superseded_by_the_next(chart, coder, project, browser_of):

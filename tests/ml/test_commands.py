@@ -62,9 +62,7 @@ def test_screen(run, tmp_path):
     notes, _ = write_files(VISITS, tmp_path)
     labels = [{"note_id": n.note_id, "label": int(v.codes[0].startswith("I50"))} for v in VISITS for n in v.notes]
     labels_file = write_rows(tmp_path / "labels.jsonl", labels)
-    trained = run(
-        "screen", "train", notes, "--labels", labels_file, "--out", tmp_path / "m", "--classifier", "perceptron"
-    )
+    trained = run("screen", "train", notes, "--labels", labels_file, "--out", tmp_path / "m", "--recall", 1)
     assert json.loads(trained.out)["positives"] == sum(row["label"] for row in labels)
     results = lines(run("screen", "predict", notes, "--model", tmp_path / "m"))
     assert [result["note_id"] for result in results] == [note.note_id for note in NOTES]
@@ -81,6 +79,14 @@ def test_code(run, tmp_path):
     best, second, _ = results[0]["suggestions"]
     assert best["probability"] >= second["probability"]
     assert best["evidence"][0].keys() == {"start", "end"} and best["related"][0].keys() >= {"code", "weight"}
+
+
+def test_code_with_no_model(run, tmp_path):
+    notes = write_rows(tmp_path / "n.jsonl", [{"note_id": "a", "text": "😀 Has essential hypertension."}])
+    codes = write_rows(tmp_path / "c.jsonl", [{"note_id": "a", "code": code} for code in ("I10", "J45.909")])
+    figures = json.loads(run("code", "evaluate", notes, "--codes", codes).out)
+    assert (figures["micro_recall"], figures["map"]) == (0.5, 0.5)
+    assert "needs a trained --model" in run("code", "predict", notes, "--corelation-only", status=1).err
 
 
 def test_bad_input_gets_one_line(run, tmp_path):

@@ -38,6 +38,7 @@ WHO_MAY = {
     "coding": {
         "overview": OVERSEERS,
         "use_model": {"lead"},
+        "from_terminology": {"lead"},
         "chart": {"coder", *OVERSEERS},
         **{name: {"coder"} for name in ["next", "decide", "finish", "reopen"]},
     },

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from django.db import transaction
 
-from ml.terminology import concepts, icd10cm, mesh
+from ml.terminology import concepts, icd10cm, mesh, releases
 from ml.terminology.codes import ICD10CM, MESH
 from webapp.accounts.models import User
 from webapp.accounts.permissions import require_administrator
@@ -20,12 +20,26 @@ def install_release() -> None:
         add_release(ICD10CM, icd10cm.INSTALLED_NAME, icd10cm.installed_concepts(), *dates)
 
 
+def add_file(user: User, path: Path, system: str = "") -> int:
+    """All of it or none. The same content twice is stored once. Returns how many entries it holds."""
+    require_administrator(user)
+    found = releases.read_release(path, system)
+    with transaction.atomic():
+        for release in found:
+            first, last = (date(release.year - 1, 10, 1), date(release.year, 9, 30)) if release.year else (None, None)
+            add_release(release.system, _name(release.name, release.concepts), release.concepts, first, last, user)
+    return sum(len(release.concepts) for release in found)
+
+
+def _name(file: str, entries: list[concepts.Concept]) -> str:
+    return f"{file[:150]} ({hashlib.sha256(repr(entries).encode()).hexdigest()[:8]})"
+
+
 def add_mesh(user: User, path: Path) -> int:
     """The same headings twice are stored once. Returns how many the file holds."""
     require_administrator(user)
     headings = mesh.read_mesh(path)
-    digest = hashlib.sha256(repr(headings).encode()).hexdigest()[:8]
-    add_release(MESH, f"MeSH from {path.name[:150]} ({digest})", headings, user=user)
+    add_release(MESH, _name(path.name, headings), headings, user=user)
     return len(headings)
 
 
@@ -52,5 +66,5 @@ def add_release(
             )
             for entry in entries
         )
-        Concept.objects.bulk_create(rows, batch_size=5000)
+        Concept.objects.bulk_create(rows, batch_size=5000, ignore_conflicts=True)
         record("release.add", user, None, release)

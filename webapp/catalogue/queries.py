@@ -1,15 +1,15 @@
 from collections.abc import Collection, Iterator
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Length
 
-from ml.terminology import concepts, icd10cm
-from ml.terminology.codes import MESH, Code
+from ml.terminology import concepts
+from ml.terminology.codes import ICD9CM, ICD9PROC, ICD10CM, ICD10PCS, MESH, Code
 from ml.text.tokens import stem, words
 from webapp.catalogue.models import Concept
 
 # Where releases differ, the newest has the last word.
-_OLDEST_FIRST = ("release__valid_from", "release_id")
+_OLDEST_FIRST = (F("release__valid_from").asc(nulls_first=True), "release_id", "pk")
 
 
 def terminology() -> concepts.Terminology:
@@ -17,8 +17,10 @@ def terminology() -> concepts.Terminology:
 
 
 def added_concepts() -> list[concepts.Concept]:
-    """Those of the releases that the site has added to the installed one."""
-    return list(_read(Concept.objects.exclude(release__name=icd10cm.INSTALLED_NAME)))
+    """Those of the releases that the site has added, apart from ICD's."""
+    return list(
+        _read(Concept.objects.exclude(Q(release__system__in=[ICD10CM, ICD10PCS, ICD9CM, ICD9PROC]) | Q(title="")))
+    )
 
 
 def _read(rows: QuerySet[Concept]) -> Iterator[concepts.Concept]:
@@ -40,7 +42,7 @@ def search(query: str, limit: int = 100) -> list[Concept]:
         patterns = [(f"{column}__iregex", _as_word(start)) for start in starts]
         named |= Q(*[(f"{column}__icontains", start) for start in starts], *patterns)
     found = Concept.objects.filter(named | Q(code__istartswith=query.strip())).exclude(
-        Q(category="") | Q(release__system=MESH)
+        Q(category="") | Q(release__system__in=[MESH, ICD10PCS, ICD9PROC])
     )
     return list(found.order_by(Length("code"), "code")[:limit])
 
@@ -57,6 +59,6 @@ def _without_ending(word: str) -> str:
 
 def titles(codes: Collection[Code]) -> dict[Code, str]:
     """The title of each code, or an empty one where no release holds it."""
-    found = Concept.objects.filter(code__in=[code.code for code in codes]).order_by(*_OLDEST_FIRST)
+    found = Concept.objects.filter(code__in=[code.code for code in codes]).exclude(title="").order_by(*_OLDEST_FIRST)
     known = {Code(system, code): title for system, code, title in found.values_list("release__system", "code", "title")}
     return {code: known.get(code, "") for code in codes}

@@ -61,7 +61,7 @@ def steps(project: Project) -> list[Step]:
             Round.objects.filter(study__in=studies, drawn_at__isnull=False).exists(),
         ),
         Step(
-            "Train code suggestion",
+            "Start code suggestion",
             "Gives coders suggested codes for uncoded encounters.",
             page("coding:overview"),
             activation_in_force(project.pk, MODEL_USE) is not None,

@@ -14,6 +14,7 @@ from ml.corelation.settings import Settings
 from ml.corelation.training import train
 from ml.corpus.encounters import CodedText
 from ml.errors import InputError
+from ml.suggestion.suggester import Suggester
 from ml.terminology.codes import Code
 from ml.terminology.concepts import Concept, Terminology
 
@@ -37,6 +38,10 @@ PHRASES = {**TITLES, "J45": "Reactive airway disease", "LOCAL1": "Needs an inter
 SETTINGS = Settings(width=32, min_steps=150, graph_codes=4, batch_size=4)
 
 
+def suggest(model, text, top):
+    return Suggester(TERMINOLOGY, None, corelation=model).suggest_by_corelation(text, top)
+
+
 def examples():
     pairs = [(a, b) for a in PHRASES for b in PHRASES if a != b]
     return [
@@ -57,36 +62,38 @@ def model():
 @pytest.mark.parametrize("code", ["I50.2", "I10", "J45"])
 def test_it_learns_a_code_and_points_to_its_words(model, code):
     text = f"😀 Seen today.\r\n{PHRASES[code]}. Walks daily."
-    best = Predictor(model).suggest(text, 1)[0]
+    best = suggest(model, text, 1)[0]
     assert (best.code, best.suggested) == (code, True)
     assert text[slice(*best.evidence[0])] in PHRASES[code]
-    assert len(best.related) == 3 and 0 < sum(major.weight for major in best.related) <= 1
-    assert 0 < best.gate < 1
+    assert len(best.relation.related) == 3 and 0 < sum(major.weight for major in best.relation.related) <= 1
+    assert 0 < best.relation.gate < 1
 
 
 def test_it_learns_a_code_that_has_no_description(model):
-    assert Predictor(model).suggest("Seen today. Needs an interpreter. Walks daily.", 1)[0].code == "LOCAL1"
+    assert suggest(model, "Seen today. Needs an interpreter. Walks daily.", 1)[0].code == "LOCAL1"
 
 
 def test_a_long_note_is_read_to_its_end(model):
     text = "Walks daily. " * 15_400 + "Hypertension."
-    [found] = [s for s in Predictor(model).suggest(text, 6) if s.code == "I10"]
+    [found] = [s for s in suggest(model, text, 6) if s.code == "I10"]
     assert len(text) > 200_000 and text[slice(*found.evidence[0])] == "Hypertension"
 
 
 def test_a_note_with_no_words_has_no_evidence(model):
-    assert Predictor(model).suggest("???", 1)[0].evidence == []
+    assert suggest(model, "???", 1)[0].evidence == []
 
 
 def test_a_code_outside_the_top_k_keeps_its_direct_probability(model):
-    outside = [s for s in Predictor(model).suggest("Hypertension.", 6) if not s.related]
-    assert len(outside) == 2 and all(s.gate == 0 and s.probability == s.direct_probability for s in outside)
+    outside = [s for s in suggest(model, "Hypertension.", 6) if not s.relation.related]
+    assert len(outside) == 2 and all(
+        s.relation.gate == 0 and s.probability == s.relation.direct_probability for s in outside
+    )
 
 
 def test_attention_in_chunks_changes_nothing(model, monkeypatch):
-    whole = Predictor(model).probabilities("Type 2 diabetes. Asthma.", 6)
+    whole = Predictor(model).read("Type 2 diabetes. Asthma.").probabilities()
     monkeypatch.setattr(network, "_MAX_ATTENTION_CELLS", 8)
-    assert Predictor(model).probabilities("Type 2 diabetes. Asthma.", 6) == pytest.approx(whole, abs=1e-5)
+    assert Predictor(model).read("Type 2 diabetes. Asthma.").probabilities() == pytest.approx(whole, abs=1e-5)
 
 
 @torch.no_grad()
@@ -124,7 +131,7 @@ def test_an_edges_type_is_the_distance_in_the_tree():
 
 def test_training_is_seeded_and_stops_when_time_is_up():
     brief = replace(SETTINGS, epochs=1, min_steps=0)
-    first, second = (Predictor(train(examples(), TERMINOLOGY, brief)).probabilities("Asthma", 6) for _ in range(2))
+    first, second = (Predictor(train(examples(), TERMINOLOGY, brief)).read("Asthma").probabilities() for _ in range(2))
     assert first == pytest.approx(second, abs=1e-6)
     assert train(examples(), TERMINOLOGY, replace(SETTINGS, epochs=1000), minutes=1e-9).figures["epochs"] == 1
 
@@ -136,7 +143,7 @@ def test_too_few_patients_is_explained():
 
 def test_a_saved_model_gives_the_same_suggestions(model, tmp_path):
     model.save(tmp_path)
-    assert Predictor(CodingModel.load(tmp_path)).suggest("Asthma.", 6) == Predictor(model).suggest("Asthma.", 6)
+    assert suggest(CodingModel.load(tmp_path), "Asthma.", 6) == suggest(model, "Asthma.", 6)
 
 
 def test_a_damaged_newer_or_wrong_model_is_refused(model, tmp_path):
@@ -156,5 +163,5 @@ def test_a_model_trained_on_a_gpu_scores_the_same_on_the_cpu(model, tmp_path, mo
     assert model.figures["device"] == "cuda"
     model.save(tmp_path)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    on_cpu = Predictor(CodingModel.load(tmp_path)).probabilities("Asthma.", 6)
-    assert on_cpu == pytest.approx(Predictor(model).probabilities("Asthma.", 6), abs=1e-2)
+    on_cpu = Predictor(CodingModel.load(tmp_path)).read("Asthma.").probabilities()
+    assert on_cpu == pytest.approx(Predictor(model).read("Asthma.").probabilities(), abs=1e-2)

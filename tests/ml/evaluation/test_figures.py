@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn import metrics
 
 from ml.evaluation import binary, multilabel
 from ml.evaluation.intervals import wilson
@@ -71,3 +72,28 @@ def test_a_code_that_the_model_cannot_give_is_a_miss():
 
 def test_the_best_threshold_falls_between_scores():
     assert multilabel.best_threshold([{"a": 0.9, "b": 0.7, "c": 0.3, "d": 0.1}], [{"a", "b"}]) == pytest.approx(0.5)
+
+
+def test_all_the_multilabel_figures_match_scikit_learn():
+    rng = np.random.default_rng(0)
+    truth = rng.random((40, 20)) < 0.3
+    truth[:, 0], score = True, (0.3 * truth + 0.7 * rng.random((40, 20))).round(2)
+    truth[0] = np.arange(20) == 1
+    figures = multilabel.all_figures(
+        [dict(enumerate(row)) for row in score], [set(np.flatnonzero(r)) for r in truth], 0.505
+    )
+    precision, recall, f1, _ = metrics.precision_recall_fscore_support(truth, score > 0.505, average="macro")
+    top = np.argsort(-score, kind="stable")[:, :5]
+    expected = {
+        "macro_f1": f1,
+        "macro_f1_of_means": 2 * precision * recall / (precision + recall),
+        "micro_auc": metrics.roc_auc_score(truth, score, average="micro"),
+        "macro_auc": metrics.roc_auc_score(truth, score, average="macro"),
+        "precision_at_5": np.take_along_axis(truth, top, 1).mean(),
+    }
+    assert {name: figures[name] for name in expected} == pytest.approx(expected)
+
+
+def test_calibration_error_and_recall_among_the_top():
+    figures = multilabel.all_figures([{"a": 0.9, "b": 0.9, "c": 0.2}], [{"a", "unseen"}], 0.5)
+    assert (figures["calibration_error_top_15"], figures["recall_at_15"]) == pytest.approx(((0.8 + 0.2) / 3, 0.5))

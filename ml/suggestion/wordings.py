@@ -1,0 +1,119 @@
+"""From the names in a classification to the words of a note."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from enum import IntEnum
+
+from ml.terminology import mesh
+from ml.terminology.codes import ICD10CM, Code
+from ml.terminology.concepts import Concept, Terminology
+from ml.terminology.wording import without_filler
+from ml.text.tokens import remembered, singular, stem, words
+
+Bag = tuple[str, ...]
+
+# A classification names the organ, and a note often uses its adjective.
+_ALIKE = """kidney renal, liver hepatic, lung pulmonary, heart cardiac, stomach gastric, brain cerebral, skin cutaneous,
+    bone osseous, eye ocular, spleen splenic, pancreas pancreatic, esophagus esophageal, bladder vesical, ovary ovarian,
+    testis testicular testicle, uterus uterine, ureter ureteral, urethra urethral, rectum rectal, duodenum duodenal,
+    abdomen abdominal, chest thorax thoracic, pelvis pelvic, pleura pleural, peritoneum peritoneal, retina retinal,
+    cornea corneal, larynx laryngeal, femur femoral, mandible mandibular, vein venous, artery arterial, aorta aortic,
+    vertebra vertebral, disease disorder, neoplasm tumor tumour, hemorrhage bleeding, metastasis metastases metastatic,
+    cancer carcinoma adenocarcinoma, calculus calculi stone, nicotine tobacco, enlarged enlargement"""
+_SAME_STEM = {stem(word): stem(group.split()[0]) for group in _ALIKE.split(",") for word in group.split()}
+_IDLE_WORDS = (
+    "a an and at by due for from in of on or s the to with site part organism cause caused elsewhere classified"
+)
+_IDLE = frozenset(map(stem, _IDLE_WORDS.split()))
+_ASIDE = re.compile(r"\(.*?\)|\[.*?\]")
+# What a code leaves out need not be said: "without complications".
+_ABSENCE = re.compile(r",? (?:without|not intractable|uncomplicated)\b.*?(?=,| in |$)")
+_EITHER = re.compile(r"\b(\w+) (?:and|or) (\w+)")
+_VAGUE = re.compile("nspecified|uncomplicated|without complications$|initial encounter")
+_NEOPLASMS = [
+    ("Secondary (?:and unspecified )?malignant neoplasm", "metastasis"),
+    ("Malignant neoplasm", "cancer"),
+    ("Neoplasm of unspecified behavior", "neoplasm"),
+]
+
+
+class Source(IntEnum):
+    TITLE = 0
+    INCLUSION = 1
+    INDEX = 2
+    INFERRED = 3  # from a broader code, from part of a title or by way of MeSH
+    EVIDENCE = 4
+
+
+@remembered
+def form(word: str) -> str:
+    """A stem, but one that tells hepatitis from hepatic, and hepatitis A from "a"."""
+    if word == "A" or word.lower().endswith(("itis", "ism")):
+        return word if word == "A" else singular(word)
+    return _SAME_STEM.get(stem(word), stem(word))
+
+
+def bag_of(phrase: str) -> Bag:
+    return tuple(sorted(set(map(form, words(phrase))) - _IDLE))
+
+
+def bags_of(terminology: Terminology) -> list[tuple[Code, Bag, Source]]:
+    """The surest sources come first."""
+    concepts = [c for c in terminology.concepts() if c.category and _is_spoken_of(c)]
+    named = [(Code(c.system, c.code), bag_of(text), source) for c in concepts for text, source in _names(c)]
+    indexed = [
+        (code, bag_of(without_filler(term)), Source.INDEX)
+        for code, terms in terminology.index_terms.items()
+        if code in terminology
+        for term in terms
+    ]
+    defaults = _defaults(concepts)
+    found = named + indexed
+    found += [(defaults[code], bag, Source.INFERRED) for code, bag, _ in found if code in defaults]
+    return sorted(found + list(_by_way_of_mesh(found)), key=lambda each: each[2])
+
+
+def _is_spoken_of(concept: Concept) -> bool:
+    """Of an injury's seventh characters, a note's words can point only to the initial encounter."""
+    return not (concept.system == ICD10CM and len(concept.code) == 8 and concept.code[-1] not in "A0")
+
+
+def _names(concept: Concept) -> Iterator[tuple[str, Source]]:
+    for source, names in [(Source.TITLE, [concept.title]), (Source.INCLUSION, concept.synonyms)]:
+        for name in names:
+            # Parentheses hold words that may be absent, and square brackets another name.
+            bare = _ABSENCE.sub("", _ASIDE.sub(" ", name.partition(", initial encounter")[0]))
+            yield without_filler(bare), source
+            for published, usual in _NEOPLASMS if "eoplasm" in bare else []:
+                if re.match(published, bare):
+                    bare = re.sub(published, usual, bare)
+                    yield without_filler(bare), source
+            if (" and " in bare or " or " in bare) and _EITHER.search(bare):
+                yield from ((without_filler(_EITHER.sub(side, bare, 1)), Source.INFERRED) for side in (r"\1", r"\2"))
+
+
+def _defaults(concepts: list[Concept]) -> dict[Code, Code]:
+    """For a code that needs more characters, the one below it to use when the note says no more."""
+    children = defaultdict(list)
+    for concept in concepts:
+        children[Code(concept.system, concept.parent)].append(concept)
+
+    def default(code: Code, depth: int = 0) -> Code | None:
+        if code not in children:
+            return code
+        vague = [c for c in children[code] if _VAGUE.search(c.title) and " with " not in c.title]
+        return default(Code(code.system, vague[-1].code), depth + 1) if vague and depth < 5 else None
+
+    return {code: below for code in children if (below := default(code))}
+
+
+def _by_way_of_mesh(known: list[tuple[Code, Bag, Source]]) -> Iterator[tuple[Code, Bag, Source]]:
+    """Where a MeSH heading is a name of a code, its entry terms are too."""
+    codes = defaultdict(set)
+    for code, bag, _ in known:
+        codes[bag].add(code)
+    for heading, terms in mesh.installed_headings().items():
+        if own := codes.get(bag_of(heading)):
+            bags = sorted(bag for bag in set(map(bag_of, terms)) if bag not in codes)
+            yield from ((code, bag, Source.INFERRED) for bag in bags for code in sorted(own))
