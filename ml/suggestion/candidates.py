@@ -4,6 +4,8 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -196,5 +198,5 @@ def _apart(mentions: Sequence[tuple[int, ...]]) -> list[tuple[int, ...]]:
 
 def _contexts(reading: Reading, mentions: Sequence[tuple[int, ...]]) -> dict[str, float]:
     """The share of the mentions that have each context."""
-    held = Counter(reading.contexts[places[0]] for places in mentions)
+    held = Counter(reduce(or_, (reading.contexts[place] for place in places)) for places in mentions)
     return {name: sum(n for flags, n in held.items() if flags & int(c)) / len(mentions) for name, c in NAMES.items()}

@@ -42,7 +42,7 @@ def load(folder: Path) -> Suggester:
         rows = json.loads(gzip.decompress((folder / TERMINOLOGY).read_bytes()))
         terminology = Terminology(replace(Concept(*row), synonyms=tuple(row[-1])) for row in rows)
         marked = [(Code(system, code), term) for term, system, code, _ in saved["history"]["marked"]]
-        index = TermIndex(terminology, bags=[(code, tuple(term.split())) for code, term in marked])
+        index = TermIndex(terminology, bags=sorted((code, tuple(term.split())) for code, term in marked))
         return Suggester(
             terminology,
             index,

@@ -58,7 +58,9 @@ class TermIndex:
         for first, stop in _windows(reading):
             places = defaultdict(list)
             for place in range(first, stop):
-                places[form(reading.words[place])].append(place)
+                # At the start of a sentence, "A" is the article.
+                if place > first or reading.words[place] != "A":
+                    places[form(reading.words[place])].append(place)
             columns = [self._columns[word] for word in places if word in self._columns]
             present = np.ones(len(columns)), columns, [0, len(columns)]
             covered = sparse.csr_array(present, shape=(1, len(self._columns))) @ self._shares

@@ -49,7 +49,7 @@ class Terminology:
         if code in self._concepts:
             return self._concepts[code]
         parent = next((p for p in prefixes(code) if Code(code.system, p) in self._concepts), "")
-        return Concept(code.system, code.code, "", parent, _category_by_spelling(code))
+        return Concept(code.system, code.code, "", parent, category_by_spelling(code))
 
     def lineage(self, code: Code) -> list[Concept]:
         """The code's concept, then each ancestor up to the root."""
@@ -61,11 +61,11 @@ class Terminology:
 
 def prefixes(code: Code) -> list[str]:
     """The broader codes that an ICD code's spelling implies, longest first."""
-    shortest = len(_category_by_spelling(code))
+    shortest = len(category_by_spelling(code))
     return [code.code[:n] for n in range(len(code.code) - 1, shortest - 1, -1) if code.code[n - 1] != "."]
 
 
-def _category_by_spelling(code: Code) -> str:
+def category_by_spelling(code: Code) -> str:
     if code.system in (ICD10CM, ICD9CM, ICD9PROC):
         return code.code.partition(".")[0]
     return code.code[:3] if code.system == ICD10PCS else code.code

@@ -1,5 +1,7 @@
 """Release files as they are published. Their names change each year, so each is known by its content."""
 
+import io
+import lzma
 import re
 import zipfile
 import zlib
@@ -38,11 +40,12 @@ def terminology_with(paths: Iterable[Path], system: str = "") -> Terminology:
 
 def read_release(path: Path, system: str = "") -> list[Release]:
     """`system` names the code set of a table that does not show its own."""
-    if zipfile.is_zipfile(path):
-        if releases := [release for member in _members(path) for release in _official(*member)]:
+    data = read_bytes(path)
+    if data.startswith(b"PK\x03\x04"):
+        if releases := [release for member in _members(path.name, data) for release in _official(*member)]:
             return releases
-        raise InputError(f"{path.name}: this holds no tabular list, index, order file or list of titles.")
-    if releases := list(_official(path.name, read_bytes(path))):
+        raise InputError(f"{path.name}: this holds no official release file. Give a table by itself, as CSV.")
+    if releases := list(_official(path.name, data)):
         return releases
     by_system = defaultdict(list)
     for concept in table_concepts(path, system):
@@ -50,16 +53,16 @@ def read_release(path: Path, system: str = "") -> list[Release]:
     return [Release(path.name, name, 0, concepts) for name, concepts in by_system.items()]
 
 
-def _members(path: Path) -> Iterator[tuple[str, bytes]]:
+def _members(name: str, data: bytes) -> Iterator[tuple[str, bytes]]:
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
             wanted = [m for m in archive.infolist() if m.filename.lower().endswith((".xml", ".txt"))]
             if sum(member.file_size for member in wanted) > MAX_FILE_BYTES:
-                raise InputError(f"{path.name}: the limit is {MAX_FILE_BYTES // 10**6} MB unpacked.")
+                raise InputError(f"{name}: the limit is {MAX_FILE_BYTES // 10**6} MB unpacked.")
             for member in wanted:
                 yield Path(member.filename).name, archive.read(member)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise InputError(f"{path.name}: the zip is damaged, or has a password.") from error
+    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError) as error:
+        raise InputError(f"{name}: the zip is damaged, or has a password.") from error
 
 
 def _official(name: str, data: bytes) -> Iterator[Release]:
@@ -67,7 +70,7 @@ def _official(name: str, data: bytes) -> Iterator[Release]:
     year, concepts = 0, list[Concept]()
     if re.search(r"<ICD10(CM|PCS)\.(tabular|index)\b", start):
         year, concepts = _from_xml(name, data)
-    elif order_files.ROW.match(start):
+    elif order_files.ROW.search(data[:2000].decode("ascii", "ignore")):
         year = int(found[0]) if (found := re.search(r"20\d\d", name)) else 0
         concepts = order_files.order_concepts(decode(name, data))
     elif start.startswith(("CLASSIFICATION OF DISEASES", "CLASSIFICATION OF PROCEDURES")):
@@ -82,9 +85,9 @@ def _official(name: str, data: bytes) -> Iterator[Release]:
 def _from_xml(name: str, data: bytes) -> tuple[int, list[Concept]]:
     try:
         root = ElementTree.fromstring(data)
-    except ElementTree.ParseError as error:
-        raise InputError(f"{name}: the XML is damaged or cut short ({error}).") from None
-    year = int(found[0]) if (found := re.search(r"20\d\d", root.findtext("version", ""))) else 0
-    if root.tag.endswith(".index"):
-        return year, index_concepts(root, ICD10PCS if "PCS" in root.tag else ICD10CM)
-    return year, list(icd10cm.tabular_concepts(root)) if root.tag == "ICD10CM.tabular" else []
+        year = int(found[0]) if (found := re.search(r"20\d\d", root.findtext("version", ""))) else 0
+        if root.tag.endswith(".index"):
+            return year, index_concepts(root, ICD10PCS if "PCS" in root.tag else ICD10CM)
+        return year, list(icd10cm.tabular_concepts(root)) if root.tag == "ICD10CM.tabular" else []
+    except (ElementTree.ParseError, LookupError, ValueError, RecursionError):
+        raise InputError(f"{name}: the XML is damaged or cut short.") from None

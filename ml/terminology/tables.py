@@ -1,13 +1,15 @@
 """A code set as a table, or a site's own synonyms for codes."""
 
+import re
 from collections import Counter, defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 from ml.corpus.codes import MAX_CODE_LENGTH
 from ml.corpus.tables import Columns, Row, accepted, read_table
 from ml.errors import InputError
-from ml.terminology.codes import ICD9CM, ICD10CM, OTHER, Code, normalise, possible_systems, system_name
-from ml.terminology.concepts import Concept
+from ml.terminology.codes import ICD9CM, ICD9PROC, ICD10CM, OTHER, Code, normalise, possible_systems, system_name
+from ml.terminology.concepts import Concept, category_by_spelling, prefixes
 
 # One code of an ontology can gather hundreds of names.
 MOST_SYNONYMS = 40
@@ -30,25 +32,34 @@ def table_concepts(path: Path, system: str = "") -> list[Concept]:
     # One code set for the file, so that a code which could be in two goes with the rest.
     spelled = Counter(name for row in rows for name in possible_systems(_items(row, "code")[0]) or [OTHER])
     default = system_name(system) or spelled.most_common(1)[0][0]
-    concepts: list[Concept] = []
+    titled: dict[Code, Concept] = {}
     terms: dict[Code, list[str]] = defaultdict(list)
     for row in rows:
-        own, names = system_name(row.get("system")) or default, _items(row, "name") + _items(row, "synonyms")
+        own = system_name(row.get("system")) or default
         codes = [normalise(own, code) for code in _items(row, "code")]
-        parent, category = (normalise(own, row.get(column)).code for column in ("parent", "category"))
+        # A chapter or a block is no code, and keeps its spelling.
+        parent, category = (_respelled(own, row.get(column)) for column in ("parent", "category"))
         if max(map(len, [own, parent, category, *(code.code for code in codes)])) > MAX_CODE_LENGTH:
             raise InputError(str(row.rejected(f"a code or its set is longer than {MAX_CODE_LENGTH} characters.")))
         for code in codes:
+            terms[code] += _items(row, "name") + _items(row, "synonyms")
             if title := " ".join(row.get("title").split()):
-                concepts.append(Concept(*code, title, parent, category or code.code, tuple(names)))
-            else:
-                terms[code] += names
-    return concepts + [_terms_only(code, names) for code, names in terms.items() if names]
+                if re.search(r"[\s,;]", code.code):
+                    raise InputError(str(row.rejected("code is not one code. Write it with no spaces.")))
+                above = parent or next(iter(prefixes(code)), "")
+                titled[code] = Concept(*code, title, above, category or category_by_spelling(code))
+    names = {code: tuple(dict.fromkeys(own)) for code, own in terms.items()}
+    return [
+        replace(titled[code], synonyms=own) if code in titled else Concept(*code, "", synonyms=own[:MOST_SYNONYMS])
+        for code, own in names.items()
+        if own or code in titled
+    ]
+
+
+def _respelled(system: str, written: str) -> str:
+    is_a_group = system in (ICD10CM, ICD9CM, ICD9PROC) and re.search("[- ]", written)
+    return written if is_a_group else normalise(system, written).code
 
 
 def _items(row: Row, column: str) -> list[str]:
     return [" ".join(item.split()) for item in row.get(column).split("|") if item.strip()] or [""] * (column == "code")
-
-
-def _terms_only(code: Code, names: list[str]) -> Concept:
-    return Concept(*code, "", synonyms=tuple(dict.fromkeys(names))[:MOST_SYNONYMS])

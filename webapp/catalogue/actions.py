@@ -1,4 +1,5 @@
 import hashlib
+from collections import Counter
 from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
@@ -20,15 +21,15 @@ def install_release() -> None:
         add_release(ICD10CM, icd10cm.INSTALLED_NAME, icd10cm.installed_concepts(), *dates)
 
 
-def add_file(user: User, path: Path, system: str = "") -> int:
-    """All of it or none. The same content twice is stored once. Returns how many entries it holds."""
+def add_file(user: User, path: Path, system: str = "") -> Counter[str]:
+    """All of it or none. The same content twice is stored once. Returns its entries in each code set."""
     require_administrator(user)
     found = releases.read_release(path, system)
     with transaction.atomic():
         for release in found:
             first, last = (date(release.year - 1, 10, 1), date(release.year, 9, 30)) if release.year else (None, None)
             add_release(release.system, _name(release.name, release.concepts), release.concepts, first, last, user)
-    return sum(len(release.concepts) for release in found)
+    return Counter(concept.system for release in found for concept in release.concepts)
 
 
 def _name(file: str, entries: list[concepts.Concept]) -> str:

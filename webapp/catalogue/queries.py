@@ -44,7 +44,9 @@ def search(query: str, limit: int = 100) -> list[Concept]:
     found = Concept.objects.filter(named | Q(code__istartswith=query.strip())).exclude(
         Q(category="") | Q(release__system__in=[MESH, ICD10PCS, ICD9PROC])
     )
-    return list(found.order_by(Length("code"), "code")[:limit])
+    # Each release repeats a code, and the newest has the last word.
+    rows = found.order_by(Length("code"), "code", *_OLDEST_FIRST)[: limit * 10]
+    return list({concept.code: concept for concept in rows}.values())[:limit]
 
 
 def _as_word(start: str) -> str:

@@ -1,3 +1,5 @@
+from collections.abc import Mapping
+
 from django import forms
 from django.contrib import messages
 from django.db.models import Count
@@ -5,6 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from ml.corpus.codes import MAX_CODE_LENGTH
+from ml.terminology.codes import MESH
 from webapp.accounts.access import Request
 from webapp.accounts.permissions import require_administrator
 from webapp.catalogue import actions
@@ -47,11 +50,12 @@ def releases(request: Request) -> HttpResponse:
             return _loaded(request, actions.add_file(request.user, path, form.cleaned_data["system"]))
     if mesh_form.is_valid():
         with refusals_on(mesh_form), on_disk(mesh_form.cleaned_data["headings"]) as path:
-            return _loaded(request, actions.add_mesh(request.user, path))
+            return _loaded(request, {MESH: actions.add_mesh(request.user, path)})
     listed = Release.objects.annotate(size=Count("concepts")).order_by("pk")
     return render(request, "catalogue/releases.html", {"form": form, "mesh_form": mesh_form, "releases": listed})
 
 
-def _loaded(request: Request, count: int) -> HttpResponse:
-    messages.success(request, f"Entries loaded: {count:,}. Models that are made from now on use them.")
+def _loaded(request: Request, counts: Mapping[str, int]) -> HttpResponse:
+    loaded = ", ".join(f"{count:,} as {system}" for system, count in counts.items())
+    messages.success(request, f"Entries loaded: {loaded}. Models that are made from now on use them.")
     return redirect(request.path)

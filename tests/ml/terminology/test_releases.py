@@ -65,6 +65,14 @@ def test_a_table_of_any_code_set(tmp_path):
     assert release.concepts[0] == Concept("CPT", "99213", "Office visit", "EM", "99213", ("seen", "clinic"))
 
 
+def test_a_table_keeps_icds_tree_and_every_row_of_a_code(tmp_path):
+    (tmp_path / "t.csv").write_text("code,title,parent,synonyms\ni5099,New,,a\nI50.99,,,b\nA00,Cholera,A00-A09,")
+    assert read_release(tmp_path / "t.csv")[0].concepts == [
+        Concept("ICD10CM", "I50.99", "New", "I50.9", "I50", ("a", "b")),
+        Concept("ICD10CM", "A00", "Cholera", "A00-A09", "A00"),
+    ]
+
+
 def test_a_later_release_has_the_last_word_and_loses_no_name():
     first, later = Concept("X", "1", "Old", "Top", "1", ("a",)), Concept("X", "1", "New", "", "1", ("b",))
     assert Terminology([first, later]).concept(Code("X", "1")) == Concept("X", "1", "New", "Top", "1", ("b", "a"))
@@ -72,7 +80,14 @@ def test_a_later_release_has_the_last_word_and_loses_no_name():
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(INDEX[:200], "damaged or cut short"), ("a,b\n1,2", "no code column"), ("code\nI10", "no row")],
+    [
+        (INDEX[:200], "damaged or cut short"),
+        ("a,b\n1,2", "no code column"),
+        ("code\nI10", "no row"),
+        ("PK\x03\x04cut", "zip is damaged"),
+        ("<ICD10CM.tabular><chapter><section/></chapter></ICD10CM.tabular>", "damaged"),
+        ("code,title\nLOCAL HF,Ours", "row 2: code is not one code"),
+    ],
 )
 def test_a_wrong_file_is_refused(tmp_path, content, message):
     (tmp_path / "file").write_text(content)
