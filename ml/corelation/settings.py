@@ -14,9 +14,9 @@ class Settings:
     graph_codes: int = 150  # K
     graph_heads: int = 2
     gate_penalty: float = 0.0001  # λ
-    # Not in the paper. On few notes the gate can shut before the graph has learned anything, and its
-    # attention then explains nothing. This weighs a loss on the relation probability itself.
-    relation_loss: float = 0.5
+    # Not in the paper: the weight of a loss on each of the two probabilities that the gate mixes. On few notes the
+    # gate can shut, so that the graph learns nothing, or open fully, so that codes outside the graph score wildly.
+    branch_loss: float = 0.5
 
     epochs: int = 5
     min_steps: int = 200

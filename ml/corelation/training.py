@@ -148,7 +148,8 @@ def _loss(model: CodingModel, batch: Sequence[_Example], ranking_codes: Codes, r
         losses.append(
             _cross_entropy(scores.probability_N, truth_N)
             + settings.gate_penalty * scores.gate_N.mean()
-            + settings.relation_loss * _cross_entropy(scores.relation_K, truth_N[scores.graph_codes_K])
+            + settings.branch_loss * _cross_entropy(scores.direct_N, truth_N)
+            + settings.branch_loss * _cross_entropy(scores.relation_K, truth_N[scores.graph_codes_K])
         )
     return torch.stack(losses).mean()
 

@@ -94,13 +94,17 @@ def _fit_blend(suggester: Suggester, validation: Sequence[CodedText], progress: 
     truths = [example.codes for example in validation]
     figures = np.vstack([own for _, own in judged])
     labels = np.array([code in truth for (codes, _), truth in zip(judged, truths, strict=True) for code in codes])
-    if min(labels.sum(), (~labels).sum()) >= _FEWEST_OF_A_KIND:
+    is_calibrated = min(labels.sum(), (~labels).sum()) >= _FEWEST_OF_A_KIND
+    if is_calibrated:
         suggester.blend = LogisticRegression(fit_intercept=False, max_iter=1000).fit(figures, labels).coef_[0]
     else:
         # With so little to go on, the two count equally.
         suggester.blend = np.pad([0.5, 0.5], (0, figures.shape[1] - 2))
     scores = [dict(zip(codes, expit(own @ suggester.blend).tolist(), strict=True)) for codes, own in judged]
     suggester.threshold = multilabel.best_threshold(scores, truths)
+    if is_calibrated:
+        # For true probabilities the best threshold is half the best F1, which a few notes fix far more steadily.
+        suggester.threshold = multilabel.figures(scores, truths, suggester.threshold)["micro_f1"] / 2
     assert suggester.corelation is not None
     alone = suggester.corelation.figures
     suggester.figures = alone | multilabel.figures(scores, truths, suggester.threshold) | {"corelation": alone}
