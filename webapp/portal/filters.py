@@ -53,7 +53,7 @@ def percent_down(share: float) -> str:
 
 @register.filter
 def points(share: float | None) -> str:
-    return "–" if share is None else f"{100 * share:.1f}"
+    return "–" if share is None else f"{100 * share:z.1f}"
 
 
 @register.filter
