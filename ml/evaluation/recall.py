@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
-from scipy.stats import hypergeom
+from numpy.typing import ArrayLike
 
 from ml.errors import InputError
 
@@ -59,16 +59,23 @@ def stopping_p(decisions: Sequence[bool], total: int) -> float:
     pool = total - len(decisions) + recent
     cases = math.floor(found / STOPPING_RECALL) + 1 - (found - recent_cases)
     # A pool too small to hold that many cases settles it.
-    return 0.0 if (cases > pool).any() else float(hypergeom.cdf(recent_cases, pool, cases, recent).min())
+    return 0.0 if (cases > pool).any() else float(_at_most(recent_cases, pool, cases, recent).min())
 
 
 def _is_rare(unflagged: int, missed: int, sampled: int, cases: int, alpha: Fraction) -> bool:
     """Whether P(X <= cases) <= alpha. Where floating point could get it wrong, whole numbers decide."""
     if cases >= min(missed, sampled):
         return False
-    chance = float(hypergeom.cdf(cases, unflagged, missed, sampled))
+    chance = float(_at_most(cases, unflagged, missed, sampled))
     if abs(chance - alpha) > 1e-9:
         return chance <= alpha
     few, many = sorted((missed, sampled))
     ways = sum(math.comb(many, k) * math.comb(unflagged - many, few - k) for k in range(cases + 1))
     return Fraction(ways, math.comb(unflagged, few)) <= alpha
+
+
+def _at_most(cases: ArrayLike, pool: ArrayLike, cases_in_pool: ArrayLike, sampled: ArrayLike) -> np.ndarray:
+    # Slow to import, and every server and worker loads this module as it starts.
+    from scipy.stats import hypergeom
+
+    return hypergeom.cdf(cases, pool, cases_in_pool, sampled)
