@@ -31,4 +31,8 @@ def load(folder: Path, kind: str) -> tuple[dict[str, Any], dict[str, np.ndarray]
             raise InputError(f"{folder.name}: this is a {found_kind} model, and a {kind} model is needed.")
         return description, load_file(folder / WEIGHTS)
     except (OSError, ValueError, LookupError, TypeError, SafetensorError) as error:
-        raise InputError(f"{folder.name}: the model folder is missing or damaged.") from error
+        raise damaged(folder) from error
+
+
+def damaged(folder: Path) -> InputError:
+    return InputError(f"{folder.name}: the model folder is missing or damaged.")

@@ -13,6 +13,11 @@ from webapp.notes.actions.importing import process_notes
 from webapp.notes.queries import count_coded
 
 
+def lock(study: Study) -> None:
+    """Writers take turns at a study. This also brings `study` up to date."""
+    study.refresh_from_db(from_queryset=Study.objects.select_for_update(no_key=True))
+
+
 @transaction.atomic
 def create(user: User, project: Project, definition: Definition) -> Study:
     require(user, project.pk, Role.LEAD)
@@ -26,7 +31,7 @@ def create(user: User, project: Project, definition: Definition) -> Study:
 @transaction.atomic
 def change(user: User, study: Study, definition: Definition) -> None:
     require(user, study.project_id, Role.LEAD)
-    study.refresh_from_db(from_queryset=Study.objects.select_for_update(no_key=True))
+    lock(study)
     if definition.terms != study.terms:
         study.revision += 1
         process_notes(study.project)
@@ -37,7 +42,7 @@ def change(user: User, study: Study, definition: Definition) -> None:
 @transaction.atomic
 def change_reading(user: User, study: Study, rules: str, sections_left_out: Iterable[str], hide_negated: bool) -> None:
     require(user, study.project_id, Role.LEAD)
-    study.refresh_from_db(from_queryset=Study.objects.select_for_update(no_key=True))
+    lock(study)
     before = study.spotter.settings()
     study.rules, study.hide_negated = rules.replace("\r\n", "\n"), hide_negated
     study.sections_left_out = sorted(sections_left_out)

@@ -8,17 +8,15 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
 from ml.corpus.notes import NoteRecord
 from ml.screening.lexicon import Lexicon
 from ml.screening.spotter import Spotted, Spotter
 from ml.text.rules import Context
-from ml.text.tokens import Span, stem
+from ml.text.stop_words import STOP_STEMS
+from ml.text.tokens import Span
 
 _OPENING_WORDS = 25
 _WORTH = {Context.NEGATED: 0.05, Context.FAMILY: 0.05, Context.HYPOTHETICAL: 0.4, Context.HISTORICAL: 0.7}
-_STOP_STEMS = frozenset(map(stem, ENGLISH_STOP_WORDS))
 _MARKED = re.compile(rb"([^\0])\1*", re.DOTALL)
 # Most of a lasting condition's mentions are historical, so that context sets no feature apart.
 _PREFIXES = [
@@ -97,7 +95,7 @@ def without_context(feature: str) -> str:
 
 def is_stop_word(feature: str) -> bool:
     _, kind, value = parts_of(feature)
-    return kind == "word" and (not value or value in _STOP_STEMS or value.isdigit())
+    return kind == "word" and (not value or value in STOP_STEMS or value.isdigit())
 
 
 def _worth(contexts: Context) -> float:

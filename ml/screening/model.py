@@ -12,7 +12,6 @@ from scipy import sparse
 
 from ml import artifacts
 from ml.corpus.notes import NoteRecord
-from ml.errors import InputError
 from ml.screening.classifiers import Linear
 from ml.screening.features import NoteFeatures
 from ml.screening.lexicon import Lexicon
@@ -106,7 +105,7 @@ class ScreeningModel:
                 **{name: saved[name] for name in _PLAIN_FIELDS},
             )
         except (LookupError, TypeError) as error:
-            raise InputError(f"{folder.name}: the model folder is missing or damaged.") from error
+            raise artifacts.damaged(folder) from error
 
 
 _PLAIN_FIELDS = ("classifier", "vocabulary", "with_mapped_words", "term_weight", "threshold", "figures")

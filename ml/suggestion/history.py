@@ -7,16 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
+from sklearn.feature_extraction.text import CountVectorizer
 
 from ml.suggestion.terms import TermIndex
 from ml.terminology.codes import Code
-from ml.text.tokens import stem
+from ml.text.stop_words import STOP_STEMS
 
 LONGEST_PHRASE = 3
 _PHRASES_FOR_A_CODE = 12
 _LEAST_STRENGTH = 0.12
-_STOP_STEMS = frozenset(map(stem, ENGLISH_STOP_WORDS))
 
 
 class Seen(NamedTuple):
@@ -48,7 +47,7 @@ class History:
 
 def phrases_in(stems: Sequence[str]) -> dict[str, tuple[int, int]]:
     """Runs of a few stems that begin and end on a word with a meaning, each with where it first stands."""
-    ends = [len(word) > 1 and word not in _STOP_STEMS and not word.isdigit() for word in stems]
+    ends = [len(word) > 1 and word not in STOP_STEMS and not word.isdigit() for word in stems]
     return {
         " ".join(stems[first:stop]): (first, stop)
         for first in reversed(range(len(stems)))

@@ -10,7 +10,6 @@ from typing import Any
 
 from ml import artifacts
 from ml.corelation.model import CodingModel
-from ml.errors import InputError
 from ml.suggestion.history import Association, History
 from ml.suggestion.ranker import Ranker
 from ml.suggestion.suggester import Suggester
@@ -54,7 +53,7 @@ def load(folder: Path) -> Suggester:
             saved["figures"],
         )
     except (OSError, EOFError, zlib.error, ValueError, LookupError, TypeError) as error:
-        raise InputError(f"{folder.name}: the model folder is missing or damaged.") from error
+        raise artifacts.damaged(folder) from error
 
 
 def _history_as_words(history: History, index: TermIndex) -> dict[str, Any]:

@@ -66,12 +66,13 @@ def _members(name: str, data: bytes) -> Iterator[tuple[str, bytes]]:
 
 
 def _official(name: str, data: bytes) -> Iterator[Release]:
-    start = data[:2000].decode("ascii", "ignore").lstrip()
+    head = data[:2000].decode("ascii", "ignore")
+    start = head.lstrip()
     year, concepts = 0, list[Concept]()
     if re.search(r"<ICD10(CM|PCS)\.(tabular|index)\b", start):
         year, concepts = _from_xml(name, data)
-    elif order_files.ROW.search(data[:2000].decode("ascii", "ignore")):
-        year = int(found[0]) if (found := re.search(r"20\d\d", name)) else 0
+    elif order_files.ROW.search(head):
+        year = _year_in(name)
         concepts = order_files.order_concepts(decode(name, data))
     elif start.startswith(("CLASSIFICATION OF DISEASES", "CLASSIFICATION OF PROCEDURES")):
         concepts = list(icd9cm.tabular_concepts(decode(name, data), ICD9CM if "DISEASES" in start[:30] else ICD9PROC))
@@ -82,10 +83,14 @@ def _official(name: str, data: bytes) -> Iterator[Release]:
         yield Release(name, concepts[0].system, year, concepts)
 
 
+def _year_in(text: str) -> int:
+    return int(found[0]) if (found := re.search(r"20\d\d", text)) else 0
+
+
 def _from_xml(name: str, data: bytes) -> tuple[int, list[Concept]]:
     try:
         root = ElementTree.fromstring(data)
-        year = int(found[0]) if (found := re.search(r"20\d\d", root.findtext("version", ""))) else 0
+        year = _year_in(root.findtext("version", ""))
         if root.tag.endswith(".index"):
             return year, index_concepts(root, ICD10PCS if "PCS" in root.tag else ICD10CM)
         return year, list(icd10cm.tabular_concepts(root)) if root.tag == "ICD10CM.tabular" else []

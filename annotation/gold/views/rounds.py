@@ -8,6 +8,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from annotation.gold import forms
 from annotation.gold.actions import adjudication, importing, rounds
 from annotation.gold.models import GoldSet, Round, RoundKind
+from annotation.studies.access import study_view
 from annotation.studies.models import Study
 from ml.evaluation.sampling import Design
 from webapp.accounts.access import Request, project_view
@@ -20,9 +21,8 @@ def round_of(project: Project, round_id: int) -> Round:
     return get_object_or_404(Round.objects.select_related("study"), study__project=project, pk=round_id)
 
 
-@project_view(*OVERSEERS)
-def round_list(request: Request, project: Project, study_id: int) -> HttpResponse:
-    study = get_object_or_404(Study, project=project, pk=study_id)
+@study_view(*OVERSEERS)
+def round_list(request: Request, study: Study) -> HttpResponse:
     counted = Round.objects.filter(study=study).annotate(
         notes=Count("sample", distinct=True),
         given=Count("sample__seats", filter=Q(sample__seats__rating__isnull=False)),
@@ -35,25 +35,22 @@ def round_list(request: Request, project: Project, study_id: int) -> HttpRespons
     return render(request, "gold/rounds.html", context)
 
 
-@project_view(Role.LEAD)
-def new_round(request: Request, project: Project, study_id: int) -> HttpResponse:
-    study = get_object_or_404(Study, project=project, pk=study_id)
-    physicians, practice = people_with(Role.PHYSICIAN, project.pk), "practice" in request.GET
+@study_view(Role.LEAD)
+def new_round(request: Request, study: Study) -> HttpResponse:
+    physicians, practice = people_with(Role.PHYSICIAN, study.project_id), "practice" in request.GET
     initial = forms.RoundForm.initial_from(forms.PRACTICE_DESIGN if practice else Design(), physicians)
     form = submitted(forms.RoundForm, request, initial=initial, among={"raters": physicians})
     if form.is_valid():
         with refusals_on(form):
             kind = RoundKind.PRACTICE if practice else RoundKind.MAIN
-            return redirect(
-                "jobs:job", project.pk, rounds.start(request.user, study, kind=kind, **form.options()).job_id
-            )
+            round = rounds.start(request.user, study, kind=kind, **form.options())
+            return redirect("jobs:job", study.project_id, round.job_id)
     context = {"study": study, "form": form, "physicians": physicians, "practice": practice}
     return render(request, "gold/new_round.html", context)
 
 
-@project_view(Role.LEAD)
-def import_ratings(request: Request, project: Project, study_id: int) -> HttpResponse:
-    study = get_object_or_404(Study, project=project, pk=study_id)
+@study_view(Role.LEAD)
+def import_ratings(request: Request, study: Study) -> HttpResponse:
     form = submitted(forms.ImportForm, request)
     if form.is_valid():
         with refusals_on(form), on_disk(form.cleaned_data["file"]) as path:

@@ -3,10 +3,11 @@ from collections.abc import Collection
 from django.db import transaction
 
 from annotation.screening.actions.findings import Details
-from annotation.screening.actions.screening import lock, refresh_candidates
+from annotation.screening.actions.screening import refresh_candidates
 from annotation.screening.actions.training import learn_if_due
 from annotation.screening.highlights import mention_highlights
 from annotation.screening.models import Candidate, Decision, Outcome, RecruitmentStep, Result, Stage
+from annotation.studies.actions import lock
 from ml.errors import InputError
 from webapp.accounts.models import Role, User
 from webapp.accounts.permissions import require
@@ -94,7 +95,8 @@ def _is_repeat(user: User, candidate: Candidate, last: Decision, outcome: str, d
 def _new_decision(user: User, candidate: Candidate, outcome: Outcome, notes: list[Note], details: Details) -> Decision:
     study, question = candidate.study, None
     if outcome == Outcome.ASKED:
-        shown = {note: mention_highlights(note, study.spotter) for note in notes}
+        spotter = study.spotter
+        shown = {note: mention_highlights(note, spotter) for note in notes}
         question = questions.ask(user, candidate.patient, study.condition, details.reason, shown)
     flag = Result.objects.filter(study=study, note__in=notes, flagged=True).order_by("-score").first()
     decision = candidate.decisions.create(

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from annotation.screening import queries
 from annotation.screening.models import Candidate, Decision, Field, FieldKind, Outcome, Result, model_use, setup_of
+from annotation.studies.actions import lock
 from annotation.studies.models import Study
 from ml.errors import InputError
 from webapp.accounts.models import Role, User
@@ -23,11 +24,6 @@ from webapp.registry.models import Kind, ModelVersion
 from webapp.review import notices
 
 MAX_FIELDS = 10
-
-
-def lock(study: Study) -> None:
-    """Writers take turns at a study. This also brings `study` up to date."""
-    study.refresh_from_db(from_queryset=Study.objects.select_for_update(no_key=True))
 
 
 @transaction.atomic

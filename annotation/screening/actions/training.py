@@ -5,12 +5,12 @@ from django.urls import reverse
 
 from annotation.gold.models import GoldSet
 from annotation.screening import queries, sources
-from annotation.screening.actions.screening import lock
 from annotation.screening.models import Label, Source, setup_of
+from annotation.studies.actions import lock
 from annotation.studies.models import Study
 from ml.corpus.labels import read_labels
 from ml.errors import InputError
-from ml.screening.settings import DEFAULT_RECALL, FEWEST_PATIENTS, decisions_before_learning
+from ml.screening.settings import FEWEST_PATIENTS, decisions_before_learning
 from webapp.accounts.models import Role, User
 from webapp.accounts.permissions import require
 from webapp.audit.actions import record
@@ -19,13 +19,7 @@ from webapp.jobs.models import Job
 from webapp.notes.models import Note
 
 
-def start_training(
-    user: User,
-    study: Study,
-    source: str = Source.CODES,
-    recall: float = DEFAULT_RECALL,
-    gold_set: GoldSet | None = None,
-) -> Job:
+def start_training(user: User, study: Study, source: str = Source.CODES, gold_set: GoldSet | None = None) -> Job:
     require(user, study.project_id, Role.LEAD)
     cases = sources.labelled(study, source).positives.values("patient").distinct().count()
     if cases < FEWEST_PATIENTS:
@@ -38,7 +32,7 @@ def start_training(
         study.project,
         "train_screening",
         f"Train the classifiers for {study}",
-        parameters={"study": study.pk, "source": source, "recall": recall, "gold_set": gold_set and gold_set.pk},
+        parameters={"study": study.pk, "source": source, "gold_set": gold_set and gold_set.pk},
         outcome_url=reverse("screening:classifiers", args=[study.project_id, study.pk]),
     )
 
@@ -47,11 +41,12 @@ def start_training(
 def learn_if_due(study: Study) -> None:
     """Not before the last model has been through every note, or the oldest notes might never be reached."""
     lock(study)
-    setup, decided = setup_of(study), queries.every_candidate(study).filter(queries.DECIDED).count()
-    if decided < decisions_before_learning(setup.learned_from) or setup.is_paused:
+    setup = setup_of(study)
+    if setup.is_paused or not queries.is_learning(queries.version_in_use(study)):
         return
+    decided = queries.every_candidate(study).filter(queries.DECIDED).count()
     under_way = Job.objects.filter(project=study.project_id, kind__in=["screen", "learn"]).under_way()
-    if queries.is_learning(queries.version_in_use(study)) and not under_way.exists():
+    if decided >= decisions_before_learning(setup.learned_from) and not under_way.exists():
         setup.learned_from = decided
         setup.save()
         jobs.start(None, study.project, "learn", f"Learn from the decisions on {study}", parameters={"study": study.pk})

@@ -34,14 +34,14 @@ def _screen_chunk(run: Run, study: Study) -> int:
     place, left = f"{study.pk}:{study.revision}", queries.unscreened(study)
     below = left.filter(pk__lt=run.job.cursor[place]) if place in run.job.cursor else left
     if notes := list(below.with_people().order_by("-pk")[:CHUNK]):
-        version = queries.version_in_use(study)
-        model, stopgap = ScreeningModel(study.spotter), False
+        version, spotter = queries.version_in_use(study), study.spotter
+        model, stopgap = ScreeningModel(spotter), False
         try:
             model = _load(version.path).at_recall(setup_of(study).recall) if version else model
         except InputError:
             version, stopgap = None, True
             run.job.cursor[f"{study.pk}:stopgap"] = True
-        screened = model.screen([note.as_record() for note in notes], study.spotter)
+        screened = model.screen([note.as_record() for note in notes], spotter)
         with transaction.atomic():
             store_results(study, version, notes, screened, stopgap=stopgap)
             run.save_chunk(place, notes[-1].pk, len(notes), left.filter(pk__lt=notes[-1].pk), "notes")

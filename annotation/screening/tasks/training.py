@@ -7,9 +7,10 @@ from django.db.models import QuerySet
 
 from annotation.gold.models import GoldSet
 from annotation.screening import queries, sources
-from annotation.screening.actions.screening import lock, screen_with
+from annotation.screening.actions.screening import screen_with
 from annotation.screening.models import Mistake, Source, Training
 from annotation.screening.tasks.evaluation import on_gold_set
+from annotation.studies.actions import lock
 from annotation.studies.models import Study
 from ml.errors import InputError
 from ml.progress import Progress, part_of
@@ -17,7 +18,7 @@ from ml.screening import comparison, training
 from ml.screening.examples import Draw, Examples, draw
 from ml.screening.lexicon import build_lexicon
 from ml.screening.model import ScreeningModel
-from ml.screening.settings import CLASSIFIER_TITLES, DEFAULT_CLASSIFIER, NAIVE_BAYES, RECALL_FIRST
+from ml.screening.settings import CLASSIFIER_TITLES, DEFAULT_CLASSIFIER, DEFAULT_RECALL, NAIVE_BAYES, RECALL_FIRST
 from webapp.catalogue.queries import added_concepts
 from webapp.jobs.runner import Run
 from webapp.notes.models import Note
@@ -36,14 +37,14 @@ def train_classifiers(run: Run) -> None:
     # Too few patients is found out here, before any work is done.
     examples.folds(seed=0)
 
+    # Decisions cover flagged patients only, so they support no figure for recall.
+    is_biased = source == Source.DECISIONS
     figures: dict[str, Any] = {}
     models, mistakes = {}, []
     for done, (name, title) in enumerate(CLASSIFIER_TITLES.items()):
         part_of(run.progress, 0.5, 0.3)(done / len(CLASSIFIER_TITLES), f"Training: {title}")
-        is_biased = source == Source.DECISIONS
-        models[name] = training.fit(examples, name) if is_biased else training.train(examples, name, given["recall"])
-    # Decisions cover flagged patients only, so they support no figure for recall.
-    if source != Source.DECISIONS:
+        models[name] = training.fit(examples, name) if is_biased else training.train(examples, name, DEFAULT_RECALL)
+    if not is_biased:
         figures, wrong = comparison.on_random_splits(examples, part_of(run.progress, 0.8, 0.2))
         ids = [*drawn.positives, *drawn.negatives]
         mistakes = [
@@ -70,7 +71,7 @@ def train_classifiers(run: Run) -> None:
             name: _register(run, folders, model, f"{study}: {CLASSIFIER_TITLES[name]}", trained_on, {"source": source})
             for name, model in reversed(models.items())
         }
-        if source != Source.DECISIONS and queries.is_learning(queries.version_in_use(study)):
+        if not is_biased and queries.is_learning(queries.version_in_use(study)):
             screen_with(job.created_by, study, versions[DEFAULT_CLASSIFIER])
         run.finish(f"Trained the classifiers on {trained_on}.")
 

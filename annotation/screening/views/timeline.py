@@ -25,9 +25,9 @@ def timeline(
     notes = list(Note.objects.filter(pk__in=note_ids).with_people().in_date_order())
     # A patient's only note can only be the evidence.
     evidence = set(note_ids if len(notes) == 1 else last.evidence.values_list("pk", flat=True) if last else [])
-    entries = []
+    entries, spotter = [], study.spotter
     for note in notes:
-        flag, terms = flags.get(note.pk), mention_highlights(note, study.spotter)
+        flag, terms = flags.get(note.pk), mention_highlights(note, spotter)
         reasons = reason_highlights(flag.reasons if flag else [], beside_terms=bool(terms))
         written = [" ".join(note.text[term.start : term.end].split()) for term in terms]
         spelling = {words.lower(): words for words in reversed(written)}
