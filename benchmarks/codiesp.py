@@ -9,12 +9,15 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from ml.commands.console import progress_printer
+from ml.corelation.fitting import Control
 from ml.corelation.settings import PRESETS
 from ml.corpus.codes import read_codes
 from ml.corpus.encounters import CodedText, coded_encounters
 from ml.corpus.notes import read_notes
+from ml.corpus.splits import split_by_patient
 from ml.corpus.tables import accepted
 from ml.evaluation import multilabel
+from ml.suggestion import storage
 from ml.suggestion.suggester import Suggester
 from ml.suggestion.training import train
 from ml.terminology.codes import Code
@@ -82,6 +85,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder that holds codiesp/ and terminology/")
     parser.add_argument("--spanish", action="store_true", help="the original text, with the coders' evidence")
     parser.add_argument("--codes", choices=RELEASES, default="diagnoses")
+    parser.add_argument("--out", type=Path, help="a folder to save the model in")
     options = parser.parse_args()
     folder, language = options.data / "codiesp", "es" if options.spanish else "en"
     codes = accepted(read_codes(folder / f"{options.codes}.tsv"))
@@ -97,8 +101,10 @@ def main() -> None:
 
     terminology = terminology_with(options.data / "terminology" / name for name in RELEASES[options.codes])
     began = time.monotonic()
-    model = train(training, terminology, PRESETS["small"], minutes=15, progress=progress_printer(60))
+    model = train(split_by_patient(training), terminology, PRESETS["small"], Control(15, progress_printer(60)))
     report("training", seconds=time.monotonic() - began)
+    if options.out:
+        storage.save(model, options.out)
     alone = [model.suggest_by_corelation(case.text, 100) for case in dev]
     score("CoRelation alone", alone, dev, model.corelation.threshold)
     suggested = [model.suggest(case.text, 100) for case in dev]
@@ -109,14 +115,6 @@ def main() -> None:
     if options.spanish:
         ids = {note.text: note.note_id for note in dev_notes}
         overlap(suggested, [ids[case.text] for case in dev], evidence)
-
-    seconds = []
-    for first in range(0, 100, 10):
-        text = "\n\n".join(case.text for case in dev[first : first + 10])
-        text, began = text[: word_spans(text)[1499].end], time.perf_counter()
-        model.suggest(text, 50)
-        seconds.append(time.perf_counter() - began)
-    report("seconds for 1,500 words", median=statistics.median(seconds), worst=max(seconds))
 
 
 if __name__ == "__main__":

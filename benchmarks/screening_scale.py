@@ -6,31 +6,22 @@ Each size has a new SQLite site of its own. Memory is read from /proc, so this n
 
 import argparse
 import json
-import os
 import re
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from itertools import cycle
 from pathlib import Path
 
 from screening_cpu import medline_model
+from serving import new_site, wait_until
 
 from ml.corpus.notes import read_notes
 from ml.corpus.tables import accepted
 from ml.corpus.writing import json_lines
 
-MANAGE = Path(__file__).parent.parent / "manage.py"
 NOTES_IN_A_FILE = 10_000
-
-
-def wait_until(done, pause: float) -> float:
-    began = time.perf_counter()
-    while not done():
-        time.sleep(pause)
-    return time.perf_counter() - began
 
 
 def peak_megabytes(server: int) -> int:
@@ -105,17 +96,8 @@ def main() -> None:
         for size in options.sizes:
             subprocess.run([sys.executable, __file__, options.data, "--sizes", str(size)], check=True)
         return
-    with tempfile.TemporaryDirectory() as home:
-        os.environ.update(CHARTSIFT_HOME=home, DATABASE_URL="", BROKER_URL="", DJANGO_SETTINGS_MODULE="webapp.settings")
-        with subprocess.Popen([sys.executable, MANAGE, "serve", "--port", "0"], stdout=subprocess.PIPE) as server:
-            try:
-                server.stdout.readline()
-                import django
-
-                django.setup()
-                print(json.dumps(measure(options.data, options.sizes[0], Path(home), server.pid)), flush=True)
-            finally:
-                server.terminate()
+    with new_site() as (home, server):
+        print(json.dumps(measure(options.data, options.sizes[0], home, server)), flush=True)
 
 
 if __name__ == "__main__":

@@ -20,14 +20,14 @@ from webapp.registry.models import Kind, ModelVersion
 from webapp.review.claims import require_claim
 
 
-def start_training(user: User, project: Project, minutes: float) -> Job:
+def start_training(user: User, project: Project, minutes: float, preset: str = "small") -> Job:
     require(user, project.pk, Role.LEAD)
     if not queries.teaching_notes(project.pk).exists():
         raise InputError("No note has codes yet. Import a codes file, or have coders finish some encounters.")
     link = reverse("coding:overview", args=[project.pk])
-    return jobs.start(
-        user, project, "train_coding", "Train CoRelation", parameters={"minutes": minutes}, outcome_url=link
-    )
+    with jobs.new_workspace() as folder:
+        fields = {"parameters": {"minutes": minutes, "preset": preset}, "workspace": folder.name, "outcome_url": link}
+        return jobs.start(user, project, "train_coding", "Train CoRelation", **fields)
 
 
 def start_from_terminology(user: User, project: Project) -> Job:

@@ -4,6 +4,15 @@ from coding.models import Outcome
 
 
 class TrainingForm(forms.Form):
+    preset = forms.ChoiceField(
+        label="Size of the model",
+        choices=[
+            ("small", "Small: learns from a few hundred encounters, on any server"),
+            ("paper", "As published: needs tens of thousands of encounters, a GPU and many hours"),
+        ],
+        initial="small",
+        widget=forms.RadioSelect,
+    )
     minutes = forms.IntegerField(
         label="Stop after (minutes)",
         initial=30,

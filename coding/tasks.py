@@ -1,23 +1,26 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from functools import lru_cache
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from django.db import transaction
 
-from coding import actions, queries
+from coding import actions, queries, teaching
 from coding.models import MODEL_USE
+from ml.corelation.checkpoint import Curve
+from ml.corelation.fitting import Control
 from ml.corelation.settings import PRESETS
 from ml.corpus.encounters import CodedText, join, locate
+from ml.corpus.splits import split_by_patient
+from ml.corpus.spool import Spool
 from ml.suggestion import storage, training
 from ml.suggestion.suggester import Suggester
 from ml.terminology.codes import ICD10CM, ICD10PCS
 from webapp.catalogue.queries import terminology
+from webapp.jobs.models import workspace_path
 from webapp.jobs.runner import Run
 from webapp.notes.models import Note
-from webapp.notes.queries import codes_by_encounter
 from webapp.registry import actions as registry
 from webapp.registry.models import Kind, activation_in_force
 
@@ -29,12 +32,32 @@ _load = lru_cache(maxsize=2)(storage.load)
 
 
 def train_model(run: Run) -> None:
-    job, settings = run.job, PRESETS["small"]
-    run.progress(0, "Reading the coded notes")
-    examples = _coded_encounters(job.project_id)
-    model = training.train(examples, terminology(), settings, job.parameters["minutes"], run.progress)
+    """After a kill it goes on from the encounters and the checkpoint in the job's workspace."""
+    job, folder = run.job, workspace_path(run.job.workspace)
+    settings = PRESETS[job.parameters["preset"]]
+
+    def stored(name: str, encounters: Iterable[CodedText]) -> Spool:
+        def reported() -> Iterator[CodedText]:
+            for done, each in enumerate(encounters):
+                run.progress(0, f"Reading the {name} notes: {done:,} so far")
+                yield each
+
+        return Spool.kept(folder / f"{name}.jsonl", reported())
+
+    def show(curve: Curve) -> None:
+        # Saving forgives earlier attempts, so only new ground counts.
+        if len(curve) > len(job.cursor.get("curve", [])):
+            run.save({"curve": [*curve]})
+
+    examples = stored("coded", teaching.coded_encounters(job.project_id))
+    split, uncoded = (
+        split_by_patient(examples, settings.seed),
+        stored("uncoded", teaching.uncoded_notes(job.project_id)),
+    )
+    control = Control(job.parameters["minutes"], run.progress, folder / "checkpoint.safetensors", show)
+    model = training.train(split, terminology(), settings, control, uncoded)
     trained_on = f"{len(examples):,} coded encounters in {job.project}"
-    _register(run, model, "CoRelation with the terminology", trained_on, asdict(settings))
+    _register(run, model, "CoRelation with the terminology", trained_on, {**job.parameters, **asdict(settings)})
 
 
 def make_terminology_model(run: Run) -> None:
@@ -56,17 +79,6 @@ def _register(run: Run, model: Suggester, name: str, trained_on: str, settings: 
             if activation is None or not activation.version.figures:
                 actions.suggest_with(job.created_by, job.project, version)
             run.finish(f"Made a model from {trained_on}.")
-
-
-def _coded_encounters(project_id: int) -> list[CodedText]:
-    notes = sorted(queries.teaching_notes(project_id).with_people().in_date_order(), key=lambda note: note.encounter_id)
-    codes = queries.coders_codes(project_id) | codes_by_encounter(project_id)
-    by_encounter = groupby(notes, key=lambda note: (note.encounter_id, note.patient.identifier))
-    return [
-        CodedText(patient, join(note.text for note in own), frozenset(codes[encounter_id]))
-        for (encounter_id, patient), own in by_encounter
-        if encounter_id in codes
-    ]
 
 
 def suggest_codes(run: Run) -> None:

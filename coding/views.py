@@ -7,6 +7,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from coding import actions, queries
+from coding.curves import plots
 from coding.forms import DecisionForm, FinishForm, TrainingForm
 from coding.models import MODEL_USE, Chart
 from webapp.accounts.access import Request, project_view
@@ -27,7 +28,8 @@ def overview(request: Request, project: Project) -> HttpResponse:
     form = submitted(TrainingForm, request)
     if form.is_valid():
         with refusals_on(form):
-            return redirect(actions.start_training(request.user, project, form.cleaned_data["minutes"]))
+            actions.start_training(request.user, project, **form.cleaned_data)
+            return redirect("coding:overview", project.pk)
     activation = activation_in_force(project.pk, MODEL_USE)
     finished = queries.charts(request.user, project).exclude(finished_at=None).order_by("-finished_at")
     page = Paginator(finished.select_related("encounter", "finished_by"), 20).get_page(request.GET.get("page"))
@@ -44,6 +46,24 @@ def overview(request: Request, project: Project) -> HttpResponse:
         "finished": [(chart, [line for line in queries.lines(chart) if line.is_accepted]) for chart in page],
     }
     return render(request, "coding/overview.html", context)
+
+
+@project_view(*OVERSEERS)
+def training_curves(request: Request, project: Project, job_id: int) -> HttpResponse:
+    job = get_object_or_404(Job, project=project, kind="train_coding", pk=job_id)
+    return render(request, "coding/training.html", {"job": job, **plots(job.cursor.get("curve", []))})
+
+
+@project_view(*OVERSEERS)
+def model_page(request: Request, project: Project, version_id: int) -> HttpResponse:
+    version = get_object_or_404(ModelVersion, project=project, kind=Kind.CODING, pk=version_id)
+    figures = version.figures
+    compared = [
+        ("Blended, as coders see it", figures),
+        ("CoRelation alone", figures.get("corelation")),
+    ]
+    context = {"version": version, "compared": compared, **plots(figures.get("curve", []))}
+    return render(request, "coding/model.html", context)
 
 
 @project_view(Role.LEAD)

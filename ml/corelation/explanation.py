@@ -6,7 +6,8 @@ from collections.abc import Sequence, Set
 import torch
 from torch import Tensor
 
-from ml.corelation.network import Codes, CoRelation, Note
+from ml.corelation.matching import NEARNESS
+from ml.corelation.network import Codes, CoRelation, Notes
 from ml.text.tokens import Span, stem
 
 MAX_SPANS = 3
@@ -17,16 +18,28 @@ _JOINING_WORDS = {"a", "and", "by", "due", "for", "in", "of", "on", "or", "the",
 _PHRASE_BREAK = re.compile(r"[.;:,](\s|$)|\n\s*\n")
 
 
-def contributions(network: CoRelation, note: Note, code: Codes) -> Tensor:
+def contributions(network: CoRelation, note: Notes, codes: Codes, place: int) -> Tensor:
     """Each word's part of one code's direct score: its attention times what its value adds to α · c.
 
-    The parts sum to α · c exactly, because each dimension of c comes from one synonym's attention.
+    Those parts sum to α · c exactly, because each dimension of c comes from one synonym's attention.
+    A word-for-word match is shared out among the matching words that the best synonym attended to.
     """
-    attention_SD = network.attention(note, code.synonyms_SW)
-    winners_W = (attention_SD @ note.values_DW).argmax(0)
-    alpha_W = network.alpha(code.pool(code.synonyms_SW))[0]
-    alpha_SW = alpha_W * (winners_W == torch.arange(len(attention_SD), device=winners_W.device)[:, None])
-    return (attention_SD * (alpha_SW @ note.values_DW.T)).sum(0)
+    synonyms_S, values_DW = codes.book.rows_NM[place].unique(), note.values_BDW[0]
+    scores_SD = network.attention(note, codes, synonyms_S[None])[0]
+    attention_SD = scores_SD.softmax(-1)
+    winners_W = (attention_SD @ values_DW).argmax(0)
+    alpha_SW = codes.alpha_NW[place] * (winners_W == torch.arange(len(synonyms_S), device=winners_W.device)[:, None])
+    parts_D = (attention_SD * (alpha_SW @ values_DW.T)).sum(0) * network.scale
+    if not network.settings.word_match:
+        return parts_D
+    best = scores_SD.logsumexp(-1).argmax()
+    synonym, attention_D = synonyms_S[best], attention_SD[best]
+    shares_D = codes.shares_SL[synonym] @ (codes.book.tokens_SL[synonym, :, None] == note.tokens_BD).float()
+    nearness = attention_D.new_tensor([[NEARNESS[:0:-1] + NEARNESS]])
+    attended_D = torch.conv1d(attention_D[None], nearness, padding="same")[0]
+    by_vectors_D = attention_D * (note.keys_BDQ[0] @ codes.queries_SQ[synonym])
+    in_attention, in_score = network.match_weights[:2]
+    return parts_D + in_score * (by_vectors_D + in_attention.abs() * shares_D * attended_D)
 
 
 def evidence(contributions_D: Tensor, words: Sequence[Span], text: str, own_stems: Set[str]) -> list[Span]:

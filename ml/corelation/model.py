@@ -1,15 +1,17 @@
 """A network together with the words and codes it was built for, and its folder on disk."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from ml import artifacts
-from ml.corelation.labels import MAX_DISTANCE, Label, edge_types
-from ml.corelation.network import Codes, CoRelation
+from ml.corelation.codebook import Codebook
+from ml.corelation.labels import Edges, Label
+from ml.corelation.network import CoRelation
 from ml.corelation.settings import Settings
 from ml.corelation.vocabulary import Vocabulary
 
@@ -26,36 +28,35 @@ class CodingModel:
         self.threshold = 0.5
         self.figures: dict[str, Any] = {}
         self.device = best_device()
-        self.network = CoRelation(settings, len(vocabulary), MAX_DISTANCE + 1).to(self.device)
-        self.edge_types = torch.from_numpy(edge_types(labels, majors)).to(self.device)
-        self._label_tokens, self._major_tokens = self._tokens(labels), self._tokens(majors)
+        self.network = CoRelation(settings, len(vocabulary), len(labels)).to(self.device)
+        self._edges = Edges(majors, settings.flexible_graph)
+        self._numbers = {label.key: number for number, label in enumerate(labels, 1)}
+        self.label_book = self.book_of(labels)
+        self.major_book = self._book(majors, np.zeros((len(majors), 0), np.uint8))
 
-    def encode_labels(self, indices: Iterable[int] | None = None) -> Codes:
-        tokens = self._label_tokens
-        return self.network.encode_codes(tokens if indices is None else [tokens[index] for index in indices])
-
-    def encode_other(self, labels: Sequence[Label]) -> Codes:
+    def book_of(self, labels: Sequence[Label]) -> Codebook:
         """The network knows a code only by its words, so these need not be its own."""
-        return self.network.encode_codes(self._tokens(labels))
+        return self._book(labels, self._edges.of(labels))
 
-    def encode_majors(self) -> Codes:
-        return self.network.encode_codes(self._major_tokens)
+    def _book(self, labels: Sequence[Label], edges: np.ndarray) -> Codebook:
+        limit, encode = self.settings.synonym_tokens, self.vocabulary.encode
+        synonyms = [[encode(text.split()[:limit]) for text in label.descriptions] for label in labels]
+        numbers = [self._numbers.get(label.key, 0) for label in labels]
+        return Codebook.of(synonyms, numbers, [label.encounters for label in labels], edges, self.device)
 
-    def _tokens(self, labels: Sequence[Label]) -> list[list[tuple[int, ...]]]:
-        limit = self.settings.synonym_tokens
-        return [[tuple(self.vocabulary.encode(text)[:limit]) for text in label.descriptions] for label in labels]
-
-    def save(self, folder: Path) -> None:
-        description = {
+    def description(self) -> dict[str, Any]:
+        return {
             "settings": asdict(self.settings),
             "threshold": self.threshold,
             "figures": self.figures,
             "vocabulary": self.vocabulary.words,
-            "labels": [asdict(label) for label in self.labels],
-            "majors": [asdict(label) for label in self.majors],
+            "labels": [vars(label) for label in self.labels],
+            "majors": [vars(label) for label in self.majors],
         }
+
+    def save(self, folder: Path) -> None:
         weights = {name: tensor.cpu().numpy() for name, tensor in self.network.state_dict().items()}
-        artifacts.save(folder, KIND, description, weights)
+        artifacts.save(folder, KIND, self.description(), weights)
 
     @classmethod
     def load(cls, folder: Path) -> "CodingModel":
@@ -67,5 +68,9 @@ class CodingModel:
             [Label(**label) for label in description["majors"]],
         )
         model.threshold, model.figures = description["threshold"], description["figures"]
+        if {name: array.size for name, array in weights.items()} != {
+            name: tensor.numel() for name, tensor in model.network.state_dict().items()
+        }:
+            raise artifacts.damaged(folder)
         model.network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
         return model

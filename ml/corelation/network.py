@@ -1,126 +1,211 @@
 """CoRelation (Luo et al., arXiv 2402.15700), numbered by the paper's equations.
 
-Notes go through one at a time and synonyms in groups of one length, so nothing is ever padded.
-Shapes: D words of the note, N codes, M synonyms of a code, S synonyms in all, K codes in the graph,
-A major codes, W the model's width.
+Each note is scored on the codes chosen for it, and nothing passes between the notes of a batch.
+Shapes: B notes, D words of a note, N codes, M synonyms of a code, S distinct synonyms, L words of a synonym,
+K codes in the graph, A major codes, W the model's width, Q the width of queries and keys.
 """
 
-from collections import defaultdict
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import embedding, logsigmoid
 
+from ml.corelation.codebook import PADDING, Codebook, distinct
+from ml.corelation.encoder import Encoder
 from ml.corelation.graph import RelationGraph
+from ml.corelation.matching import WordMatch
 from ml.corelation.settings import Settings
+from ml.corelation.shortlist import Shortlist
 
-# Bounds the memory of attention over a long note.
-_MAX_ATTENTION_CELLS = 2**24
+# These bound the memory of prediction. A GPU works in larger chunks.
+_MAX_ATTENTION_CELLS, _SYNONYMS_AT_ONCE, _GPU_TIMES = 2**21, 2048, 128
+_SHUT, _OPEN = -1e4, 1e4  # the gate's log-odds
 
 
-class Note(NamedTuple):
-    keys_DW: Tensor
-    values_DW: Tensor
+class Notes(NamedTuple):
+    tokens_BD: Tensor
+    words_BDW: Tensor
+    keys_BDQ: Tensor
+    values_BDW: Tensor
 
 
 class Codes(NamedTuple):
-    """Encoded synonyms. A code with fewer than M repeats its first, which no maximum notices."""
+    """What can be known of codes before any note is read."""
 
-    synonyms_SW: Tensor
-    rows_NM: Tensor
-
-    def select(self, indices: Tensor) -> "Codes":
-        used, rows_NM = self.rows_NM[indices].unique(return_inverse=True)
-        return Codes(self.synonyms_SW.index_select(0, used), rows_NM)
-
-    def pool(self, vectors_SW: Tensor) -> Tensor:
-        gathered_NMW = vectors_SW.index_select(0, self.rows_NM.flatten()).unflatten(0, self.rows_NM.shape)
-        return gathered_NMW.max(1).values
+    book: Codebook
+    queries_SQ: Tensor
+    shares_SL: Tensor
+    pooled_NW: Tensor
+    alpha_NW: Tensor
 
 
 class Scores(NamedTuple):
-    probability_N: Tensor
-    direct_N: Tensor
-    gate_N: Tensor
-    graph_codes_K: Tensor
-    relation_K: Tensor
-    attention_KA: Tensor
+    """All but the attention are log-odds. `top_BK` holds places among the chosen codes."""
+
+    final_BN: Tensor
+    direct_BN: Tensor
+    gate_BN: Tensor
+    top_BK: Tensor
+    relation_BK: Tensor
+    attention_BKA: Tensor
 
 
 class CoRelation(nn.Module):
-    def __init__(self, settings: Settings, vocabulary_size: int, edge_types: int) -> None:
+    def __init__(self, settings: Settings, vocabulary_size: int, codes: int) -> None:
         super().__init__()
-        width = settings.width
-        self.graph_codes = settings.graph_codes
-        self.words = nn.Embedding(vocabulary_size, width)
-        self.dropout = nn.Dropout(settings.dropout)
-        self.lstm = nn.LSTM(width, width // 2, batch_first=True, bidirectional=True)
-        self.query, self.key, self.value, self.alpha, self.beta = (_identity(width) for _ in range(5))
-        self.graph = RelationGraph(width, settings.graph_heads, edge_types)
+        width, self.settings = settings.width, settings
+        self.encoder = Encoder(settings, vocabulary_size)
+        self.query, self.key = (nn.Linear(width, settings.key_width) for _ in range(2))
+        self.value, self.alpha, self.beta = (nn.Linear(width, width) for _ in range(3))
+        self.own = nn.Embedding.from_pretrained(torch.zeros(codes + 1, width), freeze=False, padding_idx=0)
+        self.summary = nn.Linear(width, width)
+        self.graph = RelationGraph(settings)
         self.gate = nn.Sequential(nn.Linear(width, width // 2), nn.ReLU(), nn.Linear(width // 2, 1))
-        # Most codes are absent from a note.
-        self.bias = nn.Parameter(torch.tensor(-6.0))
-        self.scale = width**-0.5
+        self.shortlist, self.match = Shortlist(width, codes), WordMatch(vocabulary_size)
+        # The weights of a word-for-word match in attention, of a code's best match and its frequency in its
+        # score, and of a major code's match in the graph.
+        self.match_weights = nn.Parameter(torch.tensor([8.0, 0.8, 0.6, 0.5]))
+        # It offsets the match of a code that the note does not name.
+        self.bias = nn.Parameter(torch.tensor(-12.5))
+        self.scale = width**-0.5 if settings.shortcut else 1.0
+        if settings.shortcut:
+            self._start_by_passing_words_through()
 
-    def encode(self, tokens: Tensor) -> Tensor:
-        """(1). Adding the word's own vector lets a synonym find its words before any training."""
-        vectors = self.dropout(self.words(tokens))
-        return vectors + self.lstm(vectors)[0]
+    @torch.no_grad()
+    def _start_by_passing_words_through(self) -> None:
+        for layer, gain in [
+            (self.query, 0.6),
+            (self.key, 0.6),
+            (self.value, 1),
+            (self.summary, 0.5),
+            (self.graph.skip, 1),
+        ]:
+            nn.init.eye_(layer.weight).mul_(gain)
+        for layer in (self.alpha, self.beta):
+            nn.init.zeros_(layer.weight)
 
-    def encode_note(self, tokens: Sequence[int]) -> Note:
-        words_DW = self.encode(torch.tensor([tokens], device=self.bias.device))[0]
-        return Note(self.key(words_DW), self.value(words_DW))
+    def encode_notes(self, tokens_BD: Tensor) -> Notes:
+        words_BDW = self.encoder(tokens_BD)  # (1)
+        values_BDW = self.value(words_BDW)
+        if self.settings.own_vectors:
+            whole_BW = words_BDW.sum(1) / (tokens_BD != PADDING).sum(1, keepdim=True).sqrt()
+            values_BDW = values_BDW + self.summary(nn.functional.layer_norm(whole_BW, whole_BW.shape[1:]))[:, None]
+        return Notes(tokens_BD, words_BDW, self.key(words_BDW), values_BDW)
 
-    def encode_codes(self, synonyms_of_codes: Sequence[Sequence[tuple[int, ...]]]) -> Codes:
-        """(2), once for each distinct synonym."""
-        by_length = defaultdict(list)
-        for synonym in dict.fromkeys(s for synonyms in synonyms_of_codes for s in synonyms):
-            by_length[len(synonym)].append(synonym)
-        device = self.bias.device
-        pooled = [self.encode(torch.tensor(group, device=device)).mean(1) for group in by_length.values()]
-        row = {s: index for index, s in enumerate(s for group in by_length.values() for s in group)}
-        most = max(map(len, synonyms_of_codes))
-        rows = [[row[s] for s in own] + [row[own[0]]] * (most - len(own)) for own in synonyms_of_codes]
-        return Codes(torch.cat(pooled), torch.tensor(rows, device=device))
+    def encode_codes(self, book: Codebook) -> Codes:
+        size = self._chunk(_SYNONYMS_AT_ONCE, 1, book.tokens_SL)
+        synonyms_SW = self.bias.new_empty(len(book.tokens_SL), self.settings.width)
+        for first in range(0, len(synonyms_SW), size):
+            synonyms_SW[first : first + size] = self.encoder.pooled(book.tokens_SL[first : first + size])  # (2)
+        pooled_NW = _maximum(synonyms_SW, book.rows_NM)
+        queries_SQ = self.query(synonyms_SW).mul_(self.settings.key_width**-0.5)
+        alpha_NW = self.alpha(pooled_NW) + self._own(book.numbers_N)  # (5)
+        return Codes(book, queries_SQ, self.match.shares(book.tokens_SL), pooled_NW, alpha_NW)
 
-    def attention(self, note: Note, synonyms_SW: Tensor) -> Tensor:
-        return (self.query(synonyms_SW) * self.scale @ note.keys_DW.T).softmax(-1)
+    def attention(self, notes: Notes, codes: Codes, synonyms_BS: Tensor) -> Tensor:
+        """The scores of (3), before their softmax."""
+        padding_B1D = torch.zeros_like(notes.keys_BDQ[:, None, :, 0]).masked_fill(
+            notes.tokens_BD[:, None] == PADDING, -torch.inf
+        )
+        scores_BSD = torch.baddbmm(padding_B1D, embedding(synonyms_BS, codes.queries_SQ), notes.keys_BDQ.mT)
+        if not self.settings.word_match:
+            return scores_BSD
+        shares_BSL = embedding(synonyms_BS, codes.shares_SL) * self.match_weights[0].abs().sqrt()
+        matched_BSD = self.match(notes.tokens_BD, codes.book.tokens_SL[synonyms_BS], shares_BSL)
+        return scores_BSD.addcmul(matched_BSD, matched_BSD)
 
-    def contexts(self, note: Note, codes: Codes) -> Tensor:
-        """(3) and (4)."""
-        chunks = codes.synonyms_SW.split(max(1, _MAX_ATTENTION_CELLS // len(note.keys_DW)))
-        return codes.pool(torch.cat([self.attention(note, chunk) @ note.values_DW for chunk in chunks]))
+    def contexts(self, notes: Notes, codes: Codes, chosen_BN: Tensor) -> tuple[Tensor, Tensor]:
+        """Each code's vector c, and how strongly its best synonym matched, which a softmax would forget."""
+        size = self._chunk(_MAX_ATTENTION_CELLS, notes.tokens_BD.numel() * codes.book.rows_NM.shape[1], chosen_BN)
+        contexts, matches = [], []
+        for part_BN in chosen_BN.split(size, 1):
+            rows_BNM = codes.book.rows_NM[part_BN]
+            synonyms_BS, places_BX = distinct(rows_BNM.flatten(1))
+            first_B1 = torch.arange(len(part_BN), device=part_BN.device)[:, None] * synonyms_BS.shape[1]
+            rows_XM = (places_BX + first_B1).view(-1, rows_BNM.shape[2])
+            scores_BSD = self.attention(notes, codes, synonyms_BS)
+            attention_BSD = scores_BSD.softmax(-1)
+            read_BSW = attention_BSD @ notes.values_BDW  # (3)
+            contexts.append(_maximum(read_BSW.flatten(0, 1), rows_XM).unflatten(0, part_BN.shape))  # (4)
+            if self.settings.word_match:
+                matches.append(_maximum(scores_BSD.logsumexp(-1).view(-1, 1), rows_XM).view_as(part_BN))
+        return torch.cat(contexts, 1), torch.cat(matches, 1) if matches else self.bias.new_zeros(chosen_BN.shape)
 
-    def direct(self, note: Note, codes: Codes) -> Tensor:
-        """(5) and (6) alone, to rank codes for selective training."""
-        return self._probability(self.alpha(codes.pool(codes.synonyms_SW)) * self.contexts(note, codes))
+    def direct(self, notes: Notes, codes: Codes, chosen_BN: Tensor) -> Tensor:
+        """(3) to (6) alone."""
+        contexts_BNW, match_BN = self.contexts(notes, codes, chosen_BN)
+        activation_BNW = embedding(chosen_BN, codes.alpha_NW) * contexts_BNW
+        return self._total(activation_BNW) + self._start(codes, chosen_BN, match_BN)
 
     def forward(
-        self, note: Note, codes: Codes, majors: Codes, types_NA: Tensor, graph_codes: int | None = None
+        self, notes: Notes, codes: Codes, chosen_BN: Tensor, majors: Codes, graph_codes: int | None = None
     ) -> Scores:
-        pooled_NW, contexts_NW = codes.pool(codes.synonyms_SW), self.contexts(note, codes)
-        activation_NW = self.alpha(pooled_NW) * contexts_NW  # (5)
-        direct_N = self._probability(activation_NW)  # (6)
+        settings = self.settings
+        contexts_BNW, match_BN = self.contexts(notes, codes, chosen_BN)
+        activation_BNW = embedding(chosen_BN, codes.alpha_NW) * contexts_BNW
+        start_BN = self._start(codes, chosen_BN, match_BN)
+        direct_BN = self._total(activation_BNW) + start_BN  # (6)
+        shut_BN = torch.full_like(direct_BN, _SHUT)
+        if not settings.relation:
+            none_BK = direct_BN[:, :0]
+            return Scores(direct_BN, direct_BN, shut_BN, chosen_BN[:, :0], none_BK, none_BK[..., None])
 
-        top_K = direct_N.topk(min(graph_codes or self.graph_codes, len(direct_N))).indices
-        related_KW, attention_KA = self.graph(
-            contexts_NW[top_K], self.contexts(note, majors), types_NA[top_K].long()
+        top_BK = direct_BN.topk(min(graph_codes or settings.graph_codes, direct_BN.shape[1])).indices
+        in_graph_BK = chosen_BN.gather(1, top_BK)
+        pooled_BKW = embedding(in_graph_BK, codes.pooled_NW)
+        if settings.context:
+            lower_BKW = _take(contexts_BNW, top_BK)
+            upper_BAW, present_BA = self.contexts(notes, majors, majors.book.every_code(len(top_BK)))
+        else:
+            lower_BKW, upper_BAW = pooled_BKW, majors.pooled_NW.expand(len(top_BK), -1, -1)
+            present_BA = torch.zeros_like(upper_BAW[..., 0])
+        # Measured from the mean, so that a long note does not draw attention from the self-loop.
+        present_BA = self.match_weights[3] * (present_BA - present_BA.mean(1, keepdim=True))
+        related_BKW, attention_BKA = self.graph(
+            lower_BKW, upper_BAW, codes.book.edges_NA[in_graph_BK], present_BA
         )  # (7)
-        relation_K = self._probability(self.beta(pooled_NW[top_K]) * related_KW)  # (8), (9)
+        beta_BKW = self.beta(pooled_BKW) + self._own(codes.book.numbers_N[in_graph_BK])  # (9)
+        relation_BK = self._total(beta_BKW * related_BKW) + start_BN.gather(1, top_BK)  # (8)
 
-        gate_K = self.gate(activation_NW[top_K]).squeeze(-1).sigmoid()  # (10)
-        mixed_K = (1 - gate_K) * direct_N[top_K] + gate_K * relation_K  # (11)
-        gate_N = torch.zeros_like(direct_N).index_copy(0, top_K, gate_K)
-        probability_N = direct_N.index_copy(0, top_K, mixed_K)
-        return Scores(probability_N, direct_N, gate_N, top_K, relation_K, attention_KA)
+        gate_BK = torch.full_like(relation_BK, _OPEN)
+        if settings.gate:
+            gate_BK = self.gate(_take(activation_BNW, top_BK))[..., 0].float()  # (10)
+        mixed_BK = _mix(gate_BK, direct_BN.gather(1, top_BK), relation_BK)  # (11)
+        final_BN, gate_BN = direct_BN.scatter(1, top_BK, mixed_BK), shut_BN.scatter(1, top_BK, gate_BK)
+        return Scores(final_BN, direct_BN, gate_BN, top_BK, relation_BK, attention_BKA)
 
-    def _probability(self, activation_NW: Tensor) -> Tensor:
-        return (activation_NW.sum(-1) * self.scale + self.bias).sigmoid()
+    def _own(self, numbers: Tensor) -> Tensor | int:
+        return self.own(numbers) if self.settings.own_vectors else 0
+
+    def _total(self, activation: Tensor) -> Tensor:
+        return activation.sum(-1, dtype=torch.float32) * self.scale
+
+    def _start(self, codes: Codes, chosen_BN: Tensor, match_BN: Tensor) -> Tensor:
+        """The part of a code's log-odds that both of its probabilities share."""
+        frequency_BN = codes.book.encounters_N[chosen_BN].log1p() * self.settings.word_match
+        return self.bias + self.match_weights[1] * match_BN + self.match_weights[2] * frequency_BN
+
+    @staticmethod
+    def _chunk(limit: int, cost_of_each: int, items: Tensor) -> int:
+        """Training keeps every chunk for its backward pass, so there it gains nothing."""
+        if torch.is_grad_enabled():
+            return items.numel()
+        return max(1, limit * (_GPU_TIMES if items.is_cuda else 1) // cost_of_each)
 
 
-def _identity(width: int) -> nn.Linear:
-    layer = nn.Linear(width, width)
-    nn.init.eye_(layer.weight)
-    nn.init.zeros_(layer.bias)
-    return layer
+def _maximum(vectors_SW: Tensor, rows_NM: Tensor) -> Tensor:
+    return nn.functional.embedding_bag(rows_NM, vectors_SW, mode="max")
+
+
+def _take(vectors_BNW: Tensor, places_BK: Tensor) -> Tensor:
+    return vectors_BNW.gather(1, places_BK[..., None].expand(-1, -1, vectors_BNW.shape[2]))
+
+
+def _mix(gate: Tensor, direct: Tensor, relation: Tensor) -> Tensor:
+    """The log-odds of (1 - γ) p + γ p̃, which stay exact where a probability would round to 0 or 1."""
+    yes, no = (
+        torch.logaddexp(logsigmoid(-gate) + logsigmoid(sign * direct), logsigmoid(gate) + logsigmoid(sign * relation))
+        for sign in (1, -1)
+    )
+    return yes - no

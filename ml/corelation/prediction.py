@@ -7,9 +7,10 @@ from functools import cached_property
 import torch
 
 from ml.corelation import explanation
-from ml.corelation.labels import Label, edge_types
+from ml.corelation.labels import Label
 from ml.corelation.model import CodingModel
-from ml.corelation.network import Codes, CoRelation, Note, Scores
+from ml.corelation.network import Codes, Notes, Scores
+from ml.corelation.scoring import Scorer
 from ml.suggestion.suggestions import Related, Relation
 from ml.terminology.codes import Code
 from ml.text.tokens import Span, stems, word_spans
@@ -23,16 +24,17 @@ class Opinion:
 
     text: str
     labels: Sequence[Label]
-    _majors: Sequence[Label]
-    _network: CoRelation
-    _note: Note
+    _model: CodingModel
+    _note: Notes
     _codes: Codes
+    _chosen: Sequence[int]  # each label's place in `_codes`
     _scores: Scores
 
     def probabilities(self, top: int | None = None) -> dict[Code, float]:
         """The likeliest first."""
-        best = self._scores.probability_N.topk(min(top or len(self.labels), len(self.labels)))
-        return {self.labels[i].key: p for i, p in zip(best.indices.tolist(), best.values.tolist(), strict=True)}
+        best = self._scores.final_BN[0].topk(min(top or len(self.labels), len(self.labels)))
+        places, values = best.indices.tolist(), best.values.sigmoid().tolist()
+        return {self.labels[place].key: probability for place, probability in zip(places, values, strict=True)}
 
     def title(self, code: Code) -> str:
         return self.labels[self._places[code]].title
@@ -40,23 +42,24 @@ class Opinion:
     @torch.no_grad()
     def evidence(self, code: Code) -> list[Span]:
         place = self._places[code]
-        own = self._codes.select(torch.tensor([place], device=self._codes.rows_NM.device))
-        parts = explanation.contributions(self._network, self._note, own)
+        parts = explanation.contributions(self._model.network, self._note, self._codes, self._chosen[place])
         return explanation.evidence(
-            parts, self._words, self.text, set(stems(" ".join(self.labels[place].descriptions)))
+            parts, self._words, self.text, set(" ".join(self.labels[place].descriptions).split())
         )
 
     def relation(self, code: Code) -> Relation:
         """With the major codes that it attended to most. A code outside the graph attended to none."""
         place, scores = self._places[code], self._scores
-        attention_A = scores.attention_KA[scores.graph_codes_K == place].flatten()
+        attention_A = scores.attention_BKA[scores.top_BK == place].flatten()
         top, label = attention_A.topk(min(RELATED_SHOWN, len(attention_A))), self.labels[place]
         related = [
             Related(major.code, major.title, weight, major.system == label.system and major.code in label.lineage)
-            for major, weight in zip([self._majors[i] for i in top.indices.tolist()], top.values.tolist(), strict=True)
+            for major, weight in zip(
+                [self._model.majors[i] for i in top.indices.tolist()], top.values.tolist(), strict=True
+            )
         ]
         final, direct, gate = (
-            float(values[place]) for values in (scores.probability_N, scores.direct_N, scores.gate_N)
+            float(own[0, place].sigmoid()) for own in (scores.final_BN, scores.direct_BN, scores.gate_BN)
         )
         return Relation(final, direct, gate, related)
 
@@ -70,29 +73,27 @@ class Opinion:
 
 
 class Predictor:
-    """Holds the encoded synonyms, so it must be made again after the model's weights change."""
-
-    @torch.no_grad()
     def __init__(self, model: CodingModel) -> None:
         self.model = model
-        model.network.eval()
-        self._codes, self._majors = model.encode_labels(), model.encode_majors()
+        self._scorer = Scorer(model.network, model.label_book, model.major_book)
 
-    @torch.no_grad()
-    def read(self, text: str) -> Opinion:
-        """On every code that it met in training, with the top K in the graph."""
-        model = self.model
-        note = model.network.encode_note(model.vocabulary.encode(text))
-        scores = model.network(note, self._codes, self._majors, model.edge_types)
-        return Opinion(text, model.labels, model.majors, model.network, note, self._codes, scores)
+    def read(self, text: str, exact: bool = False) -> Opinion:
+        """On the shortlist of the codes that it met in training, or on all of them. The top K go through the graph."""
+        note = self._scorer.read(self.model.vocabulary.encode(stems(text)))
+        chosen_1N, scores = self._scorer.score(note, exact)
+        chosen = chosen_1N[0].tolist()
+        labels = [self.model.labels[place] for place in chosen]
+        return Opinion(text, labels, self.model, note, self._scorer.codes, chosen, scores)
 
     @torch.no_grad()
     def read_with(self, text: str, proposed: Sequence[Label], own: int) -> Opinion:
         """On the proposed codes, which it need not have met, and the likeliest of its own. All go through the graph."""
-        model = self.model
-        note = model.network.encode_note(model.vocabulary.encode(text))
-        likeliest = model.network.direct(note, self._codes).topk(min(own, len(model.labels))).indices.tolist()
-        labels = list({label.key: label for label in [*proposed, *(model.labels[i] for i in likeliest)]}.values())
-        codes, types = model.encode_other(labels), torch.from_numpy(edge_types(labels, model.majors)).to(model.device)
-        scores = model.network(note, codes, self._majors, types, graph_codes=len(labels))
-        return Opinion(text, labels, model.majors, model.network, note, codes, scores)
+        model, scorer = self.model, self._scorer
+        note = scorer.read(model.vocabulary.encode(stems(text)))
+        chosen_1N = scorer.shortlisted(note, model.settings.shortlist)
+        best = model.network.direct(note, scorer.codes, chosen_1N)[0].topk(min(own, chosen_1N.shape[1]))
+        likeliest = [model.labels[place] for place in chosen_1N[0, best.indices].tolist()]
+        labels = list({label.key: label for label in [*proposed, *likeliest]}.values())
+        codes = model.network.encode_codes(model.book_of(labels))
+        scores = model.network(note, codes, codes.book.every_code(1), scorer.majors, graph_codes=len(labels))
+        return Opinion(text, labels, model, note, codes, range(len(labels)), scores)

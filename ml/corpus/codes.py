@@ -32,6 +32,13 @@ class CodeRecord:
     code: Code
     row: int = field(default=0, compare=False)
     spans: tuple[Span, ...] = ()  # the parts of one piece of evidence
+    file: str = field(default="", compare=False)
+
+    def overruns(self, length: int) -> Rejected | None:
+        """Why its spans cannot be of a note this long, if they cannot."""
+        if all(end <= length for _, end in self.spans):
+            return None
+        return Rejected(self.file, self.row, "spans runs past the end of the note. Is it for another text?")
 
 
 def read_codes(path: Path, system: str = "") -> Iterator[CodeRecord | Rejected]:
@@ -68,7 +75,7 @@ def _code_record(row: Row, default_system: str, certain: Counter[str]) -> CodeRe
     system = system_name(row.get("system") or default_system) or by_spelling
     if len(system) > MAX_CODE_LENGTH:
         raise FieldError(f"system is longer than {MAX_CODE_LENGTH} characters.")
-    return CodeRecord(note_id, encounter_id, normalise(system, written), row.number, _spans(row.get("spans")))
+    return CodeRecord(note_id, encounter_id, normalise(system, written), row.number, _spans(row.get("spans")), row.file)
 
 
 def _spans(written: str) -> tuple[Span, ...]:

@@ -26,6 +26,10 @@ def join(texts: Iterable[str]) -> str:
     return _BETWEEN_NOTES.join(texts)
 
 
+def marked_words(text: str, spans: Iterable[Sequence[int]]) -> str:
+    return " ".join(text[start:end] for start, end in spans)
+
+
 def locate(span: Span, texts: Sequence[str]) -> list[tuple[int, Span]]:
     """Where a span of the joined text lies in each of the texts, by their index."""
     parts, offset = [], 0
@@ -49,10 +53,10 @@ def coded_encounters(
         codes[encounter_of.get(record.note_id, record.encounter_id)].add(record.code)
     for record in (record for record in [*records, *evidence] if record.spans and record.note_id in texts):
         text, encounter = texts[record.note_id], encounter_of[record.note_id]
-        if max(end for _, end in record.spans) > len(text):
-            raise InputError(f"Row {record.row} of the evidence runs past the end of its note. Is it for another text?")
+        if fault := record.overruns(len(text)):
+            raise InputError(str(fault))
         if record.code in codes.get(encounter, ()):
-            marked[encounter].add((record.code, " ".join(text[start:end] for start, end in record.spans)))
+            marked[encounter].add((record.code, marked_words(text, record.spans)))
     grouped = defaultdict(list)
     for note in sorted(dict.fromkeys(notes), key=lambda note: note.date or date.max):
         grouped[note.encounter_id].append(note)

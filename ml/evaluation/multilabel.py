@@ -47,23 +47,31 @@ def all_figures(
     for row, (own, true) in enumerate(zip(scores, truths, strict=True)):
         score[row, [codes[code] for code in own]] = list(own.values())
         truth[row, [codes[code] for code in true]] = True
-    suggested, present = score >= np.float32(threshold), truth.any(0)
-    hits, made, wanted = (suggested & truth).sum(0), suggested.sum(0), truth.sum(0)
-    precision, recall = (hits / np.maximum(made, 1)).mean(), (hits / np.maximum(wanted, 1)).mean()
-    areas = [_area(score[:, column], truth[:, column]) for column in np.flatnonzero(present & ~truth.all(0))]
     best = [sorted(own, key=own.__getitem__, reverse=True)[:15] for own in scores]
     right = [[code in true for code in own] for own, true in zip(best, truths, strict=True)]
-    return figures(scores, truths, threshold) | {
-        "macro_f1": float((2 * hits / np.maximum(made + wanted, 1))[present].mean()),
-        "macro_f1_of_means": float(2 * precision * recall / (precision + recall)) if hits.any() else 0.0,
-        "micro_auc": None if truth.all() else _area(score.ravel(), truth.ravel()),
-        "macro_auc": float(np.mean(areas)) if areas else None,
+    return {
+        **figures(scores, truths, threshold),
+        **by_code(score, truth, threshold),
         **{f"precision_at_{k}": float(np.mean([sum(own[:k]) / k for own in right])) for k in (5, 8, 15)},
         "recall_at_15": float(np.mean([sum(own) / len(true) for own, true in zip(right, truths, strict=True)])),
         "calibration_error_top_15": _calibration_error(
             np.array([own[code] for own, top in zip(scores, best, strict=True) for code in top]),
             np.array([*chain(*right)]),
         ),
+    }
+
+
+def by_code(score: np.ndarray, truth: np.ndarray, threshold: float) -> dict[str, float | None]:
+    """From tables with a row for each note and a column for each code."""
+    suggested, present = score >= np.float32(threshold), truth.any(0)
+    hits, made, wanted = (suggested & truth).sum(0), suggested.sum(0), truth.sum(0)
+    precision, recall = (hits / np.maximum(made, 1)).mean(), (hits / np.maximum(wanted, 1)).mean()
+    areas = [_area(score[:, column], truth[:, column]) for column in np.flatnonzero(present & ~truth.all(0))]
+    return {
+        "macro_f1": float((2 * hits / np.maximum(made + wanted, 1))[present].mean()),
+        "macro_f1_of_means": float(2 * precision * recall / (precision + recall)) if hits.any() else 0.0,
+        "micro_auc": None if truth.all() else _area(score.ravel(), truth.ravel()),
+        "macro_auc": float(np.mean(areas)) if areas else None,
     }
 
 

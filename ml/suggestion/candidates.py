@@ -12,9 +12,9 @@ import numpy as np
 
 from ml.suggestion.history import History, phrases_in, strength
 from ml.suggestion.terms import Match, TermIndex
-from ml.suggestion.wordings import Source
 from ml.terminology.codes import ICD10CM, Code
 from ml.terminology.concepts import Terminology
+from ml.terminology.wording import Source
 from ml.text.context import Reading
 from ml.text.phrases import PhraseMatcher
 from ml.text.rules import NAMES, rules_with
@@ -48,6 +48,10 @@ class Note(NamedTuple):
 
     reading: Reading
     matches: list[Match]
+
+    def wording(self, places: Sequence[int]) -> str:
+        """Some of its words, as CoRelation takes a synonym."""
+        return " ".join(self.reading.stems[place] for place in places)
 
 
 class Candidates(NamedTuple):

@@ -1,7 +1,7 @@
 """What a site's coded notes teach: how often each term led to its code, and the phrases that go with a code."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ class Seen(NamedTuple):
     """What history needs of one coded encounter."""
 
     codes: Set[Code]
-    terms: Set[int]  # those found whole
+    terms: Mapping[int, str]  # those found whole, each with the stems that the note used
     marked: Set[tuple[int, Code]]  # the terms that a coder marked as evidence
     stems: Sequence[str]
 
@@ -73,7 +73,7 @@ class Historian:
         history = History(len(rows), phrases=self._associations(rows))
         for each in (self._seen[row] for row in rows):
             history.with_code.update(each.codes)
-            history.with_term.update(each.terms)
+            history.with_term.update(each.terms.keys())
             history.marked.update(each.marked)
             history.with_both.update(
                 (t, code) for t in each.terms for code in each.codes if code in self._index.links[t]

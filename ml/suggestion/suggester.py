@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from ml.corelation.labels import label_for
+from ml.corelation.labels import Label, label_for
 from ml.corelation.model import CodingModel
 from ml.corelation.prediction import Opinion, Predictor
 from ml.suggestion.candidates import Candidates, Note, Proposer, read
@@ -86,17 +86,23 @@ class Suggester:
         candidates = self.proposer.propose(note, self.history)
         scores = self.ranker.log_odds(candidates.features) if self.ranker else candidates.prior
         ranked = dict(sorted(zip(candidates.codes, scores.tolist(), strict=True), key=lambda pair: -pair[1]))
-        synonyms = self._predictor.model.settings.synonyms
-        proposed = [label_for(code, self.terminology, synonyms) for code in list(ranked)[:PROPOSED]]
+        proposed = [self._label(code, note) for code in list(ranked)[:PROPOSED]]
         opinion = self._predictor.read_with(text, proposed, CORELATIONS_OWN)
         probabilities = opinion.probabilities()
         by_terms = np.array([max(ranked.get(code, _FLOOR), _FLOOR) for code in probabilities])
         by_network = logit(np.clip(list(probabilities.values()), 1e-4, 1 - 1e-4))
         # CoRelation is worth more on a code that it has met, and the more so the more often.
-        met = np.log1p([self.history.with_code[code] * (code in self._trained_codes) for code in probabilities])
+        met = np.log1p([self._trained[code].encounters if code in self._trained else 0 for code in probabilities])
         unproposed = np.array([code not in ranked for code in probabilities])
         columns = [by_terms, by_network, met, met * by_network, met * by_terms, unproposed, np.ones(len(met))]
         return Judged(list(probabilities), np.column_stack(columns), note, candidates, opinion)
+
+    def _label(self, code: Code, note: Note) -> Label:
+        """A code that training never met takes as synonyms those of its terms that this note has."""
+        if code in self._trained:
+            return self._trained[code]
+        found = [note.wording(m.places) for m in note.matches if m.is_whole and code in self.index.links[m.term]]
+        return label_for(code, self.terminology, self._predictor.model.settings.synonyms, found[:2])
 
     @cached_property
     def proposer(self) -> Proposer:
@@ -108,8 +114,8 @@ class Suggester:
         return Predictor(self.corelation)
 
     @cached_property
-    def _trained_codes(self) -> set[Code]:
-        return {label.key for label in self._predictor.model.labels}
+    def _trained(self) -> dict[Code, Label]:
+        return {label.key: label for label in self._predictor.model.labels}
 
 
 def _spans(note: Note, mentions: Sequence[tuple[int, ...]]) -> list[Span]:

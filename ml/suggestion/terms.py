@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ml.suggestion.wordings import Bag, Source, bags_of, form
+from ml.suggestion.wordings import Bag, bags_of, form
 from ml.terminology.codes import Code
 from ml.terminology.concepts import Terminology
+from ml.terminology.wording import Source
 from ml.text.context import Reading
 
 _WINDOW = 40

@@ -1,6 +1,5 @@
 """Training the whole pipeline. Each part is fitted on figures from encounters that the part before did not see."""
 
-import random
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,78 +8,60 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from ml.corelation import training as corelation
+from ml.corelation.fitting import Control
 from ml.corelation.settings import Settings
 from ml.corpus.encounters import CodedText
+from ml.corpus.splits import Split
+from ml.corpus.spool import at_most
 from ml.evaluation import multilabel
-from ml.progress import Progress, part_of, silent
-from ml.suggestion.candidates import Note, Proposer, read
-from ml.suggestion.history import Historian, Seen
+from ml.progress import Progress, part_of
+from ml.suggestion.candidates import read
+from ml.suggestion.history import Historian
 from ml.suggestion.ranker import Ranker, fit_ranker
 from ml.suggestion.suggester import Suggester
-from ml.suggestion.terms import TermIndex
-from ml.suggestion.wordings import bag_of
+from ml.suggestion.survey import survey
 from ml.terminology.concepts import Terminology
 
 FOLDS = 10
 # Past these numbers, more encounters teach only CoRelation.
-MOST_FOR_HISTORY, MOST_FOR_RANKER, MOST_FOR_BLEND = 5000, 1500, 500
+MOST_FOR_RANKER, MOST_FOR_BLEND = 1500, 500
 _FEWEST_OF_A_KIND = 20
 
 
 def train(
-    examples: Sequence[CodedText],
+    split: Split,
     terminology: Terminology,
     settings: Settings,
-    minutes: float | None = None,
-    progress: Progress = silent,
+    control: Control = Control(),
+    uncoded: Sequence[CodedText] = (),
 ) -> Suggester:
-    """`minutes` bounds CoRelation's part."""
-    training, validation = corelation.split_by_patient(examples, settings)
-    terminology = terminology.limited_to({code.system for example in examples for code in example.codes})
-    rng = random.Random(settings.seed)
-    training = rng.sample(training, min(len(training), MOST_FOR_HISTORY))
-    validation = rng.sample(validation, min(len(validation), MOST_FOR_BLEND))
-    progress(0, "Reading the terminology")
-    index = TermIndex(
-        terminology, sorted({(code, bag_of(words)) for each in training + validation for code, words in each.evidence})
-    )
-    notes, seen = _read(training + validation, index, part_of(progress, 0.02, 0.08))
-    historian = Historian(seen, index)
-    ranker = _fit_ranker(training, notes, historian, Proposer(terminology, index), part_of(progress, 0.1, 0.1))
-    network = corelation.train(examples, terminology, settings, minutes, part_of(progress, 0.2, 0.75))
-
-    suggester = Suggester(terminology, index, historian.of(range(len(training))), ranker, network)
+    """The control's `minutes` bound CoRelation's part."""
+    progress, validation = control.progress, at_most(split.validation, MOST_FOR_BLEND)
+    found = survey(Split(split.training, validation), terminology, part_of(progress, 0, 0.08))
+    terminology, historian = found.terminology, found.historian
+    suggester = Suggester(terminology, found.index, found.history)
+    suggester.ranker = _fit_ranker(found.training, historian, suggester, part_of(progress, 0.08, 0.07))
+    networks = replace(control, progress=part_of(progress, 0.15, 0.8))
+    suggester.corelation = corelation.train(split, terminology, settings, networks, found.wordings(), uncoded)
     _fit_blend(suggester, validation, part_of(progress, 0.95, 0.05))
-    return replace(suggester, history=historian.of(range(len(seen))))
-
-
-def _read(examples: Sequence[CodedText], index: TermIndex, progress: Progress) -> tuple[list[Note], list[Seen]]:
-    notes, seen = [], []
-    for done, example in enumerate(examples):
-        progress(done / len(examples), "Finding the terms in the coded encounters")
-        note = read(example.text, index)
-        marked = {
-            (index.numbers[bag], code) for code, words in example.evidence if (bag := bag_of(words)) in index.numbers
-        }
-        seen.append(Seen(example.codes, {m.term for m in note.matches if m.is_whole}, marked, note.reading.stems))
-        notes += [note] * (done < MOST_FOR_RANKER)
-    return notes, seen
+    return replace(suggester, history=historian.of(range(len(found.training) + len(validation))))
 
 
 def _fit_ranker(
-    training: Sequence[CodedText], notes: Sequence[Note], historian: Historian, proposer: Proposer, progress: Progress
+    training: Sequence[CodedText], historian: Historian, suggester: Suggester, progress: Progress
 ) -> Ranker | None:
     """Each encounter is judged by the history of other patients, as a new one will be. None if there is too little."""
-    fold = {patient: n % FOLDS for n, patient in enumerate(dict.fromkeys(each.patient_id for each in training))}
-    features, labels = [], []
+    patients = [each.patient_id for each in training]
+    fold = {patient: n % FOLDS for n, patient in enumerate(dict.fromkeys(patients))}
+    features, labels = list[np.ndarray](), list[bool]()
+    judged = at_most(range(len(training)), MOST_FOR_RANKER)
     for held_out in range(FOLDS):
-        progress(held_out / FOLDS, "Learning which terms lead to codes")
-        history = historian.of([row for row, each in enumerate(training) if fold[each.patient_id] != held_out])
-        for example, note in zip(training, notes, strict=False):
-            if fold[example.patient_id] == held_out:
-                candidates = proposer.propose(note, history)
-                features.append(candidates.features)
-                labels += [code in example.codes for code in candidates.codes]
+        history = historian.of([row for row, patient in enumerate(patients) if fold[patient] != held_out])
+        for example in (training[row] for row in judged if fold[patients[row]] == held_out):
+            progress(len(features) / len(judged), "Learning which terms lead to codes")
+            candidates = suggester.proposer.propose(read(example.text, suggester.index), history)
+            features.append(candidates.features)
+            labels += [code in example.codes for code in candidates.codes]
     enough = min(sum(labels), len(labels) - sum(labels)) >= _FEWEST_OF_A_KIND
     return fit_ranker(np.vstack(features), np.array(labels)) if enough else None
 
@@ -107,4 +88,8 @@ def _fit_blend(suggester: Suggester, validation: Sequence[CodedText], progress: 
         suggester.threshold = multilabel.figures(scores, truths, suggester.threshold)["micro_f1"] / 2
     assert suggester.corelation is not None
     alone = suggester.corelation.figures
-    suggester.figures = alone | multilabel.figures(scores, truths, suggester.threshold) | {"corelation": alone}
+    suggester.figures = (
+        alone
+        | multilabel.figures(scores, truths, suggester.threshold)
+        | {"corelation": {name: alone[name] for name in ("map", "micro_f1", "micro_precision", "micro_recall")}}
+    )

@@ -3,12 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from enum import IntEnum
 
 from ml.terminology import mesh
 from ml.terminology.codes import ICD10CM, Code
 from ml.terminology.concepts import Concept, Terminology
-from ml.terminology.wording import without_filler
+from ml.terminology.wording import Source, names_of, without_filler
 from ml.text.tokens import remembered, singular, stem, words
 
 Bag = tuple[str, ...]
@@ -26,24 +25,7 @@ _IDLE_WORDS = (
     "a an and at by due for from in of on or s the to with site part organism cause caused elsewhere classified"
 )
 _IDLE = frozenset(map(stem, _IDLE_WORDS.split()))
-_ASIDE = re.compile(r"\(.*?\)|\[.*?\]")
-# What a code leaves out need not be said: "without complications".
-_ABSENCE = re.compile(r",? (?:without|not intractable|uncomplicated)\b.*?(?=,| in |$)")
-_EITHER = re.compile(r"\b(\w+) (?:and|or) (\w+)")
 _VAGUE = re.compile("nspecified|uncomplicated|without complications$|initial encounter")
-_NEOPLASMS = [
-    ("Secondary (?:and unspecified )?malignant neoplasm", "metastasis"),
-    ("Malignant neoplasm", "cancer"),
-    ("Neoplasm of unspecified behavior", "neoplasm"),
-]
-
-
-class Source(IntEnum):
-    TITLE = 0
-    INCLUSION = 1
-    INDEX = 2
-    INFERRED = 3  # from a broader code, from part of a title or by way of MeSH
-    EVIDENCE = 4
 
 
 @remembered
@@ -61,7 +43,7 @@ def bag_of(phrase: str) -> Bag:
 def bags_of(terminology: Terminology) -> list[tuple[Code, Bag, Source]]:
     """The surest sources come first."""
     concepts = [c for c in terminology.concepts() if c.category and _is_spoken_of(c)]
-    named = [(Code(c.system, c.code), bag_of(text), source) for c in concepts for text, source in _names(c)]
+    named = [(Code(c.system, c.code), bag_of(text), source) for c in concepts for text, source in names_of(c)]
     indexed = [
         (code, bag_of(without_filler(term)), Source.INDEX)
         for code, terms in terminology.index_terms.items()
@@ -77,20 +59,6 @@ def bags_of(terminology: Terminology) -> list[tuple[Code, Bag, Source]]:
 def _is_spoken_of(concept: Concept) -> bool:
     """Of an injury's seventh characters, a note's words can point only to the initial encounter."""
     return not (concept.system == ICD10CM and len(concept.code) == 8 and concept.code[-1] not in "A0")
-
-
-def _names(concept: Concept) -> Iterator[tuple[str, Source]]:
-    for source, names in [(Source.TITLE, [concept.title]), (Source.INCLUSION, concept.synonyms)]:
-        for name in names:
-            # Parentheses hold words that may be absent, and square brackets another name.
-            bare = _ABSENCE.sub("", _ASIDE.sub(" ", name.partition(", initial encounter")[0]))
-            yield without_filler(bare), source
-            for published, usual in _NEOPLASMS if "eoplasm" in bare else []:
-                if re.match(published, bare):
-                    bare = re.sub(published, usual, bare)
-                    yield without_filler(bare), source
-            if (" and " in bare or " or " in bare) and _EITHER.search(bare):
-                yield from ((without_filler(_EITHER.sub(side, bare, 1)), Source.INFERRED) for side in (r"\1", r"\2"))
 
 
 def _defaults(concepts: list[Concept]) -> dict[Code, Code]:

@@ -1,15 +1,21 @@
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
+from django.utils import timezone
 
-from coding import actions, queries, tasks
+from coding import actions, queries, tasks, teaching
 from coding.models import Chart, Decision
+from ml.corelation import fitting
+from ml.corelation.learner import Learner
 from ml.corelation.settings import Settings
 from ml.errors import InputError
 from ml.terminology.concepts import Concept
 from tests.support import run_jobs
 from webapp.accounts.actions import create_administrator
 from webapp.catalogue.actions import add_release
+from webapp.jobs.models import Job
+from webapp.jobs.sweeper import sweep
+from webapp.notes.models import Evidence
 from webapp.registry.models import ModelVersion
 
 TITLES = {"I10": "Hypertension", "J45": "Asthma", "M10": "Gout", "G43": "Migraine"}
@@ -17,7 +23,7 @@ TITLES = {"I10": "Hypertension", "J45": "Asthma", "M10": "Gout", "G43": "Migrain
 
 @pytest.fixture
 def train(project, lead, add_notes, monkeypatch):
-    monkeypatch.setitem(tasks.PRESETS, "small", Settings(width=32, min_steps=40))
+    monkeypatch.setitem(tasks.PRESETS, "small", Settings(width=32, key_width=32, min_steps=40, checks=2))
     add_release(
         "ICD10CM", "A small release", [Concept("ICD10CM", code, title, "", code) for code, title in TITLES.items()]
     )
@@ -89,6 +95,41 @@ def test_with_no_coded_note_the_terminology_suggests_and_finished_encounters_the
     run_jobs()
     best = queries.lines(waiting)[0].suggestion
     assert best.version.trained_on.startswith("10 coded encounters") and best.related
+
+
+def test_training_goes_on_after_its_worker_dies_from_the_encounters_that_it_began_with(
+    train, project, lead, add_notes, browser_of, monkeypatch
+):
+    monkeypatch.setattr(fitting, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    steps, step, client = [], Learner.step, browser_of(lead)
+
+    def dying(*arguments):
+        steps.append(None)
+        if len(steps) == 25:
+            raise SystemExit
+        return step(*arguments)
+
+    monkeypatch.setattr(Learner, "step", dying)
+    with pytest.raises(SystemExit):
+        train()
+    job = Job.objects.get(kind="train_coding")
+    assert len(client.get(reverse("coding:training", args=[project.pk, job.pk])).context["curve"]) == 1
+    add_notes([{"note_id": "late", "text": "Has gout."}], [{"note_id": "late", "code": "M10"}])
+    Job.objects.filter(pk=job.pk).update(lease_until=timezone.now())
+    sweep()
+    run_jobs()
+    version = ModelVersion.objects.get()
+    assert len(steps) == 41 and version.trained_on.startswith("20 coded")
+    page = client.get(reverse("coding:model", args=[project.pk, version.pk]))
+    assert len(page.context["curve"]) == 2 and page.text.count(">Kept<") == 1
+
+
+def test_imported_evidence_is_stored_once_and_teaches(project, add_notes):
+    rows = [{"note_id": "a", "code": "R42", "spans": spans} for spans in ("2 5;10 16", "2 5;10 16", "10 99")]
+    source = add_notes([{"note_id": "a", "text": "😀 Got the shakes."}], rows)
+    assert [(row.row, row.reason[:20]) for row in source.rejected_rows.all()] == [(3, "spans runs past the ")]
+    [encounter] = teaching.coded_encounters(project.pk)
+    assert Evidence.objects.count() == 1 and encounter.evidence == {(("ICD10CM", "R42"), "Got shakes")}
 
 
 def test_a_decision_is_saved_once_and_superseded_by_the_next(chart, coder, project, browser_of):

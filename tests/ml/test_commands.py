@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from ml.__main__ import main
+from ml.corelation.settings import Settings, ablations
 from ml.text.rules import NAMES
 from tests.support import ROOT, write_rows
 from webapp.portal.demo.notes import invent_visits
@@ -72,13 +73,27 @@ def test_screen(run, tmp_path):
 
 def test_code(run, tmp_path):
     notes, codes = write_files(VISITS, tmp_path)
-    trained = run("code", "train", notes, "--codes", codes, "--out", tmp_path / "m", "--minutes", "0.02")
-    assert json.loads(trained.out)["codes_without_title"] == 0
+    trained = run(
+        "code", "train", notes, "--codes", codes, "--out", tmp_path / "m", "--minutes", "0.02", "--uncoded", notes
+    )
+    assert json.loads(trained.out)["codes_in_no_release"] == [] and "held-out MAP" in trained.err
     results = lines(run("code", "predict", notes, "--model", tmp_path / "m", "--top", "3", "--corelation-only"))
     assert [result["note_id"] for result in results] == [note.note_id for note in NOTES]
     best, second, _ = results[0]["suggestions"]
     assert best["probability"] >= second["probability"]
     assert best["evidence"][0].keys() == {"start", "end"} and best["related"][0].keys() >= {"code", "weight"}
+
+
+def test_code_ablate(run, tmp_path):
+    notes, codes = write_files(VISITS, tmp_path)
+    tiny = [
+        part for each in ("width=8", "key_width=8", "epochs=1", "min_steps=0", "checks=1") for part in ("--set", each)
+    ]
+    _, _, *rows = [
+        line.split("|")[1:-1] for line in run("code", "ablate", notes, "--codes", codes, *tiny).out.splitlines()
+    ]
+    assert [row[0].strip() for row in rows] == list(ablations(Settings())) and len(rows) == 10
+    assert all(0 < float(row[1]) <= 1 for row in rows) and rows[0][1:] == rows[7][1:]
 
 
 def test_code_with_no_model(run, tmp_path):

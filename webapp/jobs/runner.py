@@ -46,8 +46,9 @@ class Run:
         if time.monotonic() - self._reported >= _SECONDS_BETWEEN_REPORTS:
             self._update(share_done=share, message=message)
 
-    def save(self, cursor: dict[str, Any], share: float, message: str) -> None:
-        self._update(cursor=cursor, share_done=share, message=message, attempts=1)
+    def save(self, cursor: dict[str, Any], share: float | None = None, message: str = "") -> None:
+        shown = {} if share is None else {"share_done": share, "message": message}
+        self._update(cursor=cursor, attempts=1, **shown)
         self.job.cursor = cursor
 
     def save_chunk(self, place: str, last_id: int, size: int, left: QuerySet[Any], unit: str) -> None:

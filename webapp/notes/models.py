@@ -141,6 +141,16 @@ class AssignedCode(models.Model):
         constraints = [models.UniqueConstraint(fields=["encounter", "system", "code"], name="a_code_once")]
 
 
+class Evidence(models.Model):
+    """The words that a coder marked for a code, as they came with the import."""
+
+    note = models.ForeignKey(Note, models.CASCADE, related_name="+")
+    source = models.ForeignKey(Import, models.CASCADE, related_name="+")
+    system = models.CharField(max_length=40)
+    code = models.CharField(max_length=40)
+    spans = models.JSONField()  # the start and end of each part
+
+
 class Blind(models.Model):
     """This person must not see the codes, flags or suggestions of this note's patient."""
 

@@ -1,5 +1,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 
 from django.db.models import QuerySet
 
@@ -12,10 +13,11 @@ _CHUNK = 500
 
 
 def codes_by_encounter(project_id: int) -> dict[int, set[Code]]:
-    codes = defaultdict(set)
+    # Millions of rows share a few thousand codes.
+    codes, code_of = defaultdict(set), cache(Code)
     rows = AssignedCode.objects.filter(encounter__project=project_id).values_list("encounter", "system", "code")
     for encounter_id, system, code in rows.iterator():
-        codes[encounter_id].add(Code(system, code))
+        codes[encounter_id].add(code_of(system, code))
     return codes
 
 

@@ -1,22 +1,28 @@
 import json
+from collections import Counter
 from dataclasses import replace
 
 import pytest
 import torch
 
 from ml import artifacts
-from ml.corelation import explanation, network
-from ml.corelation.graph import RelationGraph
-from ml.corelation.labels import build_labels, edge_types
+from ml.corelation import explanation
+from ml.corelation.codebook import NO_EDGE
+from ml.corelation.evaluation import exact_figures
+from ml.corelation.labels import Edges, build_labels, label_for, with_companions
 from ml.corelation.model import CodingModel
 from ml.corelation.prediction import Predictor
-from ml.corelation.settings import Settings
+from ml.corelation.scoring import Scorer
+from ml.corelation.settings import PRESETS, Settings
 from ml.corelation.training import train
+from ml.corelation.word_vectors import word_vectors
 from ml.corpus.encounters import CodedText
+from ml.corpus.splits import split_by_patient
 from ml.errors import InputError
 from ml.suggestion.suggester import Suggester
 from ml.terminology.codes import Code
 from ml.terminology.concepts import Concept, Terminology
+from tests.ml.corelation.invented import invent
 
 TITLES = {
     "I50.2": "Systolic heart failure",
@@ -35,7 +41,7 @@ TERMINOLOGY = Terminology(
     ]
 )
 PHRASES = {**TITLES, "J45": "Reactive airway disease", "LOCAL1": "Needs an interpreter"}
-SETTINGS = Settings(width=32, min_steps=150, graph_codes=4, batch_size=4)
+SETTINGS = Settings(width=32, key_width=32, epochs=1, min_steps=100, graph_codes=4, batch_size=4, checks=2)
 
 
 def suggest(model, text, top):
@@ -54,9 +60,12 @@ def examples():
     ]
 
 
+SPLIT = split_by_patient(examples())
+
+
 @pytest.fixture(scope="module")
 def model():
-    return train(examples(), TERMINOLOGY, SETTINGS)
+    return train(SPLIT, TERMINOLOGY, SETTINGS)
 
 
 @pytest.mark.parametrize("code", ["I50.2", "I10", "J45"])
@@ -90,55 +99,85 @@ def test_a_code_outside_the_top_k_keeps_its_direct_probability(model):
     )
 
 
-def test_attention_in_chunks_changes_nothing(model, monkeypatch):
-    whole = Predictor(model).read("Type 2 diabetes. Asthma.").probabilities()
-    monkeypatch.setattr(network, "_MAX_ATTENTION_CELLS", 8)
-    assert Predictor(model).read("Type 2 diabetes. Asthma.").probabilities() == pytest.approx(whole, abs=1e-5)
-
-
 @torch.no_grad()
-def test_the_words_contributions_add_up_to_the_direct_score(model):
-    net = model.network.eval()
-    note = net.encode_note(model.vocabulary.encode("Seen today. Reactive airway disease."))
-    code = model.encode_labels([[label.code for label in model.labels].index("J45")])
-    total = explanation.contributions(net, note, code).sum()
-    assert float((total * net.scale + net.bias).sigmoid()) == pytest.approx(float(net.direct(note, code)), abs=1e-5)
+def test_the_words_contributions_add_up_to_the_direct_score():
+    network, labels, majors = invent(replace(PRESETS["paper"], width=16, key_width=8))
+    scorer = Scorer(network, labels, majors)
+    network.bias.zero_()
+    note = scorer.read([5, 6, 7, 8])
+    total = explanation.contributions(network, note, scorer.codes, 3).sum()
+    assert float(total) == pytest.approx(float(scorer.score(note)[1].direct_BN[0, 3]), abs=1e-5)
 
 
-def test_the_graph_matches_one_that_holds_a_vector_for_each_edge():
-    torch.manual_seed(0)
-    graph, codes, majors, types = (
-        RelationGraph(8, 2, 11),
-        torch.randn(3, 8),
-        torch.randn(5, 8),
-        torch.randint(1, 11, (3, 5)),
+def test_deleting_the_evidence_lowers_a_code_far_more_than_deleting_other_words(model):
+    text = "Seen today. Systolic heart failure. Walks daily."
+    [(start, end), *_] = suggest(model, text, 1)[0].evidence
+    without, others_gone = (
+        Predictor(model).read(left).probabilities()[Code("ICD10CM", "I50.2")]
+        for left in (text[:start] + text[end:], "Seen. " + text[start:end])
     )
-    output, attention = graph(codes, majors, types)
-    for k, code in enumerate(codes):
-        nodes, edges = torch.cat([code[None], majors]), graph.edges_THE[[0, *types[k].tolist()]]
-        keys, values = (layer(nodes).view(6, 2, 4) + edges for layer in (graph.key, graph.value))
-        weights = ((graph.query(code).view(2, 4) * keys).sum(-1) / 2).softmax(0)
-        torch.testing.assert_close(output[k], graph.skip(code) + (weights[..., None] * values).sum(0).flatten())
-        torch.testing.assert_close(attention[k], weights[1:].mean(1))
+    assert without < 0.1 and others_gone > 0.5
+
+
+def test_the_shortlist_learns_to_keep_what_would_be_suggested():
+    trained = train(SPLIT, TERMINOLOGY, replace(SETTINGS, shortlist=3))
+    assert len(Predictor(trained).read("Asthma.").labels) == 3
+    figures = exact_figures(trained, SPLIT.validation)
+    assert figures["shortlist_keeps"] == 1 and figures["micro_auc"] > 0.95
+
+
+def test_words_that_keep_the_same_company_get_alike_vectors():
+    texts = [[2, 3, word, 4, 5] for word in (6, 7)] + [[8, 9, 10, 11], [12, 13, 14]]
+    vectors = word_vectors(["", "", *"abcdefghijklm", "hepatit", "hepatiti"], texts, 64, 1.0, 0)
+    assert vectors[6] @ vectors[7] > 0.9 > 0.3 > vectors[6] @ vectors[10]
+    assert vectors[15] @ vectors[16] > 0.4
+
+
+def test_uncoded_notes_teach_the_word_vectors():
+    brief, notes = (
+        replace(SETTINGS, epochs=1, min_steps=0),
+        [CodedText("", "Asthma hypertension asthma", frozenset())] * 9,
+    )
+    plain, taught = (train(SPLIT, TERMINOLOGY, brief, uncoded=own).network.encoder.words.weight for own in ([], notes))
+    assert not torch.allclose(plain, taught, atol=0.01)
+
+
+def test_in_a_fixed_graph_a_code_attends_only_to_its_family_and_the_codes_that_came_with_it():
+    codes = [Code("ICD10CM", code) for code in ("E10.9", "I10", "I50.2")]
+    labels, majors = build_labels(Counter(codes), TERMINOLOGY, SETTINGS, {})
+    edges = Edges(majors, is_flexible=False).of(with_companions(labels, majors, [set(codes[:2])], TERMINOLOGY))
+    assert (edges != NO_EDGE).tolist() == [[True, True, False], [True, True, False], [False, False, True]]
+
+
+def test_synonyms_are_the_title_then_the_sites_wordings_then_the_other_names():
+    label = label_for(Code("ICD10CM", "J45"), TERMINOLOGY, 3, ["wheez", "asthma"])
+    assert label.descriptions == ["asthma", "wheez", "reactiv airway diseas"]
+
+
+@pytest.mark.parametrize(
+    "wrong", ["gate=maybe", "width=31", "dropout=2", "epochs=0", "epochs=1.5", "r_drop=nan", "k=1"]
+)
+def test_a_wrong_setting_is_named(wrong):
+    with pytest.raises(InputError, match=wrong.partition("=")[0]):
+        SETTINGS.changed([wrong])
 
 
 def test_an_edges_type_is_the_distance_in_the_tree():
     codes = [Code("ICD10CM", "E10.9"), Code("ICD10CM", "E11.9"), Code("ICD10CM", "I50.2"), Code("MESH", "D1")]
-    labels, majors = build_labels(codes, TERMINOLOGY, 4)
+    labels, majors = build_labels(Counter(codes), TERMINOLOGY, SETTINGS, {})
     assert [major.code for major in majors] == ["E10", "E11", "I50", "D1"]
-    assert edge_types(labels, majors)[0].tolist() == [1, 3, 4, 10]
+    assert Edges(majors, is_flexible=True).of(labels)[0].tolist() == [1, 3, 4, 10]
 
 
-def test_training_is_seeded_and_stops_when_time_is_up():
+def test_training_is_seeded():
     brief = replace(SETTINGS, epochs=1, min_steps=0)
-    first, second = (Predictor(train(examples(), TERMINOLOGY, brief)).read("Asthma").probabilities() for _ in range(2))
+    first, second = (Predictor(train(SPLIT, TERMINOLOGY, brief)).read("Asthma").probabilities() for _ in range(2))
     assert first == pytest.approx(second, abs=1e-6)
-    assert train(examples(), TERMINOLOGY, replace(SETTINGS, epochs=1000), minutes=1e-9).figures["epochs"] == 1
 
 
 def test_too_few_patients_is_explained():
     with pytest.raises(InputError, match="at least 10 patients"):
-        train(examples()[:9], TERMINOLOGY, SETTINGS)
+        split_by_patient(examples()[:9])
 
 
 def test_a_saved_model_gives_the_same_suggestions(model, tmp_path):
@@ -158,6 +197,7 @@ def test_a_damaged_newer_or_wrong_model_is_refused(model, tmp_path):
         CodingModel.load(tmp_path)
 
 
+@pytest.mark.cuda
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 def test_a_model_trained_on_a_gpu_scores_the_same_on_the_cpu(model, tmp_path, monkeypatch):
     assert model.figures["device"] == "cuda"

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from ml.corelation.settings import Settings
 from ml.corpus.encounters import CodedText
+from ml.corpus.splits import split_by_patient
 from ml.errors import InputError
 from ml.suggestion import storage
 from ml.suggestion.ranker import fit_ranker
@@ -87,13 +88,20 @@ def trained():
             codes, text = [*codes, "R42"], f"{text} Got the shakes."
             marked = frozenset({(Code("ICD10CM", "R42"), "the shakes")})
         examples.append(CodedText(f"p{number}", text, frozenset(Code("ICD10CM", c) for c in codes if c), marked))
-    return train(examples, TERMINOLOGY, Settings(width=32, min_steps=60, epochs=1, graph_codes=2))
+    return train(
+        split_by_patient(examples), TERMINOLOGY, Settings(width=32, checks=2, min_steps=60, epochs=1, graph_codes=2)
+    )
 
 
 def test_it_learns_the_sites_phrases_and_habits(trained):
     text = "Today pressure is up. Today fever. Today needs an interpreter."
     suggested = {s.code: text[slice(*s.evidence[0])] for s in trained.suggest(text, 10) if s.suggested}
     assert suggested.keys() == {"I10", "X1"} and "pressure" in suggested["I10"]
+
+
+def test_the_sites_phrases_and_evidence_become_synonyms(trained):
+    synonyms = {label.code: label.descriptions for label in trained.corelation.labels}
+    assert "shake" in synonyms["R42"] and any("pressur" in each for each in synonyms["I10"])
 
 
 def test_every_code_goes_through_the_graph_even_one_that_training_never_met(trained):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from django.db import transaction
+from django.db.models.functions import Length
 
 from ml.corpus.codes import CodeRecord
 from ml.corpus.notes import NoteRecord
@@ -10,7 +11,7 @@ from ml.corpus.tables import Rejected
 from webapp.accounts.models import Project
 from webapp.audit.actions import record
 from webapp.notes.actions import blinds
-from webapp.notes.models import AssignedCode, Encounter, Import, Note, Patient, RejectedRow
+from webapp.notes.models import AssignedCode, Encounter, Evidence, Import, Note, Patient, RejectedRow
 
 
 @transaction.atomic
@@ -20,7 +21,10 @@ def store(source: Import, items: Sequence[NoteRecord | CodeRecord | Rejected]) -
     rejected = [item for item in items if isinstance(item, Rejected)]
     for notes in _without_repeats([item for item in items if isinstance(item, NoteRecord)]):
         rejected += _store_notes(source, notes)
-    _store_codes(source, [item for item in items if isinstance(item, CodeRecord)])
+    codes = [item for item in items if isinstance(item, CodeRecord)]
+    faults = _store_evidence(source, [code for code in codes if code.spans])
+    _store_codes(source, [code for code in codes if code not in faults])
+    rejected += [fault for own in faults.values() for fault in own]
     RejectedRow.objects.bulk_create(
         RejectedRow(source=source, file=r.file, row=r.row, reason=r.reason) for r in rejected
     )
@@ -106,6 +110,24 @@ def _carry_codes(amended: list[Note]) -> None:
         for old in AssignedCode.objects.filter(encounter__in=moved)
     ]
     AssignedCode.objects.bulk_create(copies, ignore_conflicts=True)
+
+
+def _store_evidence(source: Import, records: list[CodeRecord]) -> dict[CodeRecord, list[Rejected]]:
+    """Gives the rows whose spans cannot be of their note."""
+    if not records:
+        return {}
+    named = Note.objects.current(source.project_id).filter(identifier__in={r.note_id for r in records})
+    notes = {name: (pk, length) for name, pk, length in named.values_list("identifier", "pk", Length("text"))}
+    held = list(Evidence.objects.filter(note__in=named).values_list("note", "system", "code", "spans"))
+    faults: dict[CodeRecord, list[Rejected]] = {}
+    for each in (each for each in records if each.note_id in notes):
+        (note_id, length), spans = notes[each.note_id], [list(span) for span in each.spans]
+        if fault := each.overruns(length):
+            faults.setdefault(each, []).append(fault)
+        elif (note_id, *each.code, spans) not in held:
+            held.append((note_id, *each.code, spans))
+            Evidence.objects.create(note_id=note_id, source=source, spans=spans, **each.code._asdict())
+    return faults
 
 
 def _store_codes(source: Import, records: list[CodeRecord]) -> None:

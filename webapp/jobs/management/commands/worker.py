@@ -27,9 +27,6 @@ class Command(ChartsiftCommand):
             threading.Thread(target=_exit_with_parent, daemon=True).start()
         # The transport crashes if this is passed as an option.
         sqlalchemy.Transport.polling_interval = 0.2
-        # With notes of many lengths, oneDNN's caches would grow to gigabytes.
-        os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
-        os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
         # A receiver stops Celery from replacing our logging, which keeps note text out.
         signals.setup_logging.connect(lambda **_: None, weak=False)
         # Its advice about running as root names an option that this command lacks.

@@ -1,0 +1,39 @@
+"""Not in the paper: how much of a synonym stands, word for word, near each word of a note.
+
+A network learns this from tens of thousands of notes. From a few hundred it cannot, so it is told.
+Shapes: B notes, D words of a note, S synonyms, L words of a synonym, U the synonyms' words that a note holds.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from ml.corelation.codebook import PADDING, UNKNOWN, distinct
+
+# What a synonym's word counts for, by its distance.
+NEARNESS = (1.0, 0.9, 0.8, 0.7, 0.6)
+
+
+class WordMatch(nn.Module):
+    def __init__(self, vocabulary_size: int) -> None:
+        super().__init__()
+        self.importance_V = nn.Parameter(torch.zeros(vocabulary_size))  # as a logarithm
+
+    def shares(self, synonyms: Tensor) -> Tensor:
+        """Each word's share of its synonym."""
+        weights = nn.functional.embedding(synonyms, self.importance_V[:, None])[..., 0].exp() * (synonyms > UNKNOWN)
+        return weights / weights.sum(-1, keepdim=True).clamp(min=1e-6)
+
+    def holds(self, tokens_BD: Tensor) -> Tensor:
+        """Which words of the vocabulary each note has."""
+        return tokens_BD.new_zeros(len(tokens_BD), len(self.importance_V), dtype=torch.bool).scatter(1, tokens_BD, True)
+
+    def forward(self, tokens_BD: Tensor, synonyms_BSL: Tensor, shares_BSL: Tensor) -> Tensor:
+        wanted_BX = synonyms_BSL.flatten(1)
+        words_BU, places_BX = distinct(wanted_BX.where(self.holds(tokens_BD).gather(1, wanted_BX), PADDING))
+        here_BUD = ((words_BU[..., None] == tokens_BD[:, None]) & (words_BU[..., None] != PADDING)).to(shares_BSL)
+        near_BUD = spread_BUD = here_BUD
+        for nearness in NEARNESS[1:]:
+            spread_BUD = nn.functional.max_pool1d(spread_BUD, 3, stride=1, padding=1)
+            near_BUD = near_BUD.maximum(spread_BUD * nearness)
+        shares_BSU = shares_BSL.new_zeros(*synonyms_BSL.shape[:2], words_BU.shape[1])
+        return shares_BSU.scatter_add(2, places_BX.view_as(synonyms_BSL), shares_BSL) @ near_BUD

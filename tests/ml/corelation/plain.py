@@ -1,0 +1,154 @@
+"""CoRelation for one note, equation by equation, with a network's weights and none of its code.
+
+Every code attends with all M synonyms, and every edge has its own vector. The tests hold the fast path to this,
+and `benchmarks/corelation_speed.py` times the two. Lines marked "small" are where that preset departs from the paper.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from ml.corelation.codebook import NO_EDGE, PADDING, SELF_LOOP, UNKNOWN
+from ml.corelation.matching import NEARNESS
+
+
+class Result(NamedTuple):
+    probability: torch.Tensor
+    direct: torch.Tensor
+    gate: torch.Tensor
+    top: torch.Tensor
+    relation: torch.Tensor
+    attention: torch.Tensor
+
+
+class Plain:
+    def __init__(self, network, labels, majors):
+        self.net, self.settings, self.labels, self.majors = network, network.settings, labels, majors
+        onward = network.encoder.onward
+        self.lstm = nn.LSTM(onward.input_size, onward.hidden_size, batch_first=True, bidirectional=True)
+        self.lstm.to(network.bias.device)
+
+    def text_encoder(self, tokens, added=0):
+        encoder = self.net.encoder
+        weights = dict(encoder.onward.named_parameters())
+        weights |= {f"{name}_reverse": each for name, each in encoder.backward.named_parameters()}
+        lengths = (tokens != PADDING).sum(1)
+        tokens = tokens[:, : lengths.max()]
+        vectors = encoder.dropout(encoder.words(tokens) + added)
+        packed = pack_padded_sequence(vectors, lengths.cpu(), batch_first=True, enforce_sorted=False)
+        read = pad_packed_sequence(torch.func.functional_call(self.lstm, weights, (packed,))[0], batch_first=True)[0]
+        if self.settings.shortcut:  # small
+            read = read + vectors * (tokens != PADDING)[..., None]
+        return read, lengths
+
+    def note(self, tokens):
+        added = 0
+        if self.settings.shortcut:  # small
+            places = self.net.encoder.places
+            added = places[(2 * (1 + torch.arange(len(tokens)) / 4).log2()).long().clamp(max=len(places) - 1)]
+        return self.text_encoder(tokens[None], added)[0][0]  # (1)
+
+    def synonyms(self, book, codes):
+        tokens = book.tokens_SL[book.rows_NM[codes]]
+        read, lengths = self.text_encoder(tokens.flatten(0, 1))
+        return (read.sum(1) / lengths[:, None]).unflatten(0, tokens.shape[:2])  # (2)
+
+    @torch.no_grad()
+    def cached_synonyms(self, book):
+        return torch.cat([self.synonyms(book, codes) for codes in book.every_code(1)[0].split(256)])
+
+    def word_match(self, tokens, synonyms):  # small
+        weights = self.net.match.importance_V[synonyms].exp() * (synonyms > UNKNOWN)
+        places = torch.arange(len(tokens), device=tokens.device)
+        nearness = torch.tensor([*NEARNESS, 0], device=tokens.device)
+        near = nearness[(places[:, None] - places).abs().clamp(max=len(NEARNESS))]
+        nearest = ((synonyms[..., None] == tokens)[..., None] * near).amax(-2)
+        return (weights[..., None] * nearest).sum(-2) / weights.sum(-1, keepdim=True).clamp(min=1e-6)
+
+    def contexts(self, tokens, w, s, book, codes):
+        net, values = self.net, self.net.value(w)
+        scores = net.query(s) @ net.key(w).T / self.settings.key_width**0.5
+        match = torch.zeros_like(s[:, 0, 0])
+        if self.settings.word_match:  # small
+            scores = scores + net.match_weights[0] * self.word_match(tokens, book.tokens_SL[book.rows_NM[codes]]) ** 2
+            match = scores.logsumexp(-1).amax(1)
+        if self.settings.own_vectors:  # small
+            values = values + net.summary(nn.functional.layer_norm(w.sum(0) / len(w) ** 0.5, w.shape[1:]))
+        c = scores.softmax(-1) @ values  # (3)
+        return c.amax(1), match  # (4)
+
+    def direct(self, tokens, w, s, codes):
+        net = self.net
+        c, match = self.contexts(tokens, w, s, self.labels, codes)
+        start, own = net.bias.expand(len(c)), torch.zeros_like(c)
+        if self.settings.word_match:  # small
+            frequency = self.labels.encounters_N[codes].log1p()
+            start = start + net.match_weights[1] * match + net.match_weights[2] * frequency
+        if self.settings.own_vectors:  # small
+            own = net.own(self.labels.numbers_N[codes])
+        alpha = net.alpha(s.amax(1)) + own  # (5)
+        return ((alpha * c).sum(-1) * net.scale + start).sigmoid(), alpha, c, start, own  # (6)
+
+    def graph_transformer(self, lower, upper, types, presence):
+        graph = self.net.graph
+        types = torch.cat([torch.full_like(types[:, :1], SELF_LOOP), types], 1).long()
+        edges = graph.edge(graph.edge_types(types.clamp(max=NO_EDGE - 1)))
+
+        def on_each_edge(layer):
+            ends = torch.cat([layer(lower)[:, None], layer(upper).expand(len(lower), -1, -1)], 1)
+            return (ends + edges).unflatten(-1, (graph.heads, -1))
+
+        query = graph.query(lower).unflatten(-1, (graph.heads, -1))[:, None]
+        scores = (query * on_each_edge(graph.key)).sum(-1) / query.shape[-1] ** 0.5
+        scores = scores + nn.functional.pad(presence, (1, 0))[:, None]  # small
+        attention = scores.masked_fill(types[..., None] == NO_EDGE, -torch.inf).softmax(1)
+        message = (attention[..., None] * on_each_edge(graph.value)).sum(1).flatten(1)
+        return graph.skip(lower) + message, attention[:, 1:].mean(-1)
+
+    def predict(self, tokens, codes, cached=None):
+        net, settings, every_major = self.net, self.settings, self.majors.every_code(1)[0]
+        s, s_major = cached or (self.synonyms(self.labels, codes), self.synonyms(self.majors, every_major))
+        w = self.note(tokens)
+        p_direct, alpha, c, start, own = self.direct(tokens, w, s, codes)
+        top = p_direct.topk(min(settings.graph_codes, len(codes)) if settings.relation else 0).indices
+        lower, upper, match = s[top].amax(1), s_major.amax(1), torch.zeros_like(s_major[:, 0, 0])
+        if settings.context:
+            lower, (upper, match) = c[top], self.contexts(tokens, w, s_major, self.majors, every_major)
+        presence = net.match_weights[3] * (match - match.mean())  # small
+        enhanced, attention = self.graph_transformer(lower, upper, self.labels.edges_NA[codes[top]], presence)  # (7)
+        beta = net.beta(s[top].amax(1)) + own[top]  # (9)
+        p_relation = ((beta * enhanced).sum(-1) * net.scale + start[top]).sigmoid()  # (8)
+        gamma = net.gate((alpha * c)[top])[:, 0].sigmoid() if settings.gate else torch.ones_like(p_relation)  # (10)
+        p = p_direct.index_put((top,), (1 - gamma) * p_direct[top] + gamma * p_relation)  # (11)
+        return Result(p, p_direct, torch.zeros_like(p).index_put((top,), gamma), top, p_relation, attention)
+
+    def loss(self, tokens, codes, truth):
+        def one(result):
+            total = nn.functional.binary_cross_entropy(result.probability, truth)  # (12)
+            if self.settings.relation:  # small
+                branches = result.direct, result.direct.index_put((result.top,), result.relation)
+                total = total + self.settings.branch_loss * sum(nn.BCELoss()(each, truth) for each in branches)
+            return total + self.settings.gate_penalty * result.gate.mean()  # (13), (14)
+
+        first = self.predict(tokens, codes)
+        if not self.settings.r_drop:
+            return one(first)
+        second = self.predict(tokens, codes)
+        p, q = (torch.distributions.Bernoulli(each.probability) for each in (first, second))
+        divergence = (torch.distributions.kl_divergence(p, q) + torch.distributions.kl_divergence(q, p)).mean() / 2
+        return (one(first) + one(second)) / 2 + self.settings.r_drop * divergence
+
+    def training_step(self, optimiser, tokens, truth, cached):
+        """Algorithm 1. `truth` is 1 or 0 for every code."""
+        every = self.labels.every_code(1)[0]
+        with torch.no_grad():
+            ranked = self.direct(tokens, self.note(tokens), cached[0], every)[0].topk(self.settings.ranked_codes)
+        sure = truth.bool().index_fill(0, ranked.indices, True)
+        drawn = every[~sure][torch.randperm(int((~sure).sum()))[: self.settings.random_codes]]
+        codes = torch.cat([every[sure], drawn])
+        optimiser.zero_grad()
+        self.loss(tokens, codes, truth[codes]).backward()
+        nn.utils.clip_grad_norm_(self.net.parameters(), 1.0)
+        optimiser.step()
