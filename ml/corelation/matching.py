@@ -11,6 +11,7 @@ from ml.corelation.codebook import PADDING, UNKNOWN, distinct
 
 # What a synonym's word counts for, by its distance.
 NEARNESS = (1.0, 0.9, 0.8, 0.7, 0.6)
+USUAL_WORDS = 512
 
 
 class WordMatch(nn.Module):
@@ -37,3 +38,16 @@ class WordMatch(nn.Module):
             near_BUD = near_BUD.maximum(spread_BUD * nearness)
         shares_BSU = shares_BSL.new_zeros(*synonyms_BSL.shape[:2], words_BU.shape[1])
         return shares_BSU.scatter_add(2, places_BX.view_as(synonyms_BSL), shares_BSL) @ near_BUD
+
+
+def match_strength(scores_BSD: Tensor, tokens_BD: Tensor) -> Tensor:
+    """The logarithm of what the softmax divides by.
+
+    A long note's words, all but the best, count as though there were only USUAL_WORDS of them.
+    Otherwise length alone would raise every code.
+    """
+    total_BS = scores_BSD.logsumexp(-1)
+    if tokens_BD.shape[1] <= USUAL_WORDS:
+        return total_BS
+    share_B1 = (USUAL_WORDS / (tokens_BD != PADDING).sum(1, keepdim=True)).clamp(max=1)
+    return torch.logaddexp(total_BS + share_B1.log(), scores_BSD.amax(-1) + (1 - share_B1).log())

@@ -14,7 +14,7 @@ from torch.nn.functional import embedding, logsigmoid
 from ml.corelation.codebook import PADDING, Codebook, distinct
 from ml.corelation.encoder import Encoder
 from ml.corelation.graph import RelationGraph
-from ml.corelation.matching import WordMatch
+from ml.corelation.matching import WordMatch, match_strength
 from ml.corelation.settings import Settings
 from ml.corelation.shortlist import Shortlist
 
@@ -129,7 +129,9 @@ class CoRelation(nn.Module):
             read_BSW = attention_BSD @ notes.values_BDW  # (3)
             contexts.append(_maximum(read_BSW.flatten(0, 1), rows_XM).unflatten(0, part_BN.shape))  # (4)
             if self.settings.word_match:
-                matches.append(_maximum(scores_BSD.logsumexp(-1).view(-1, 1), rows_XM).view_as(part_BN))
+                matches.append(
+                    _maximum(match_strength(scores_BSD, notes.tokens_BD).view(-1, 1), rows_XM).view_as(part_BN)
+                )
         return torch.cat(contexts, 1), torch.cat(matches, 1) if matches else self.bias.new_zeros(chosen_BN.shape)
 
     def direct(self, notes: Notes, codes: Codes, chosen_BN: Tensor) -> Tensor:

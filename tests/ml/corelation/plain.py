@@ -10,8 +10,8 @@ import torch
 from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
+from ml.corelation import matching
 from ml.corelation.codebook import NO_EDGE, PADDING, SELF_LOOP, UNKNOWN
-from ml.corelation.matching import NEARNESS
 
 
 class Result(NamedTuple):
@@ -62,8 +62,8 @@ class Plain:
     def word_match(self, tokens, synonyms):  # small
         weights = self.net.match.importance_V[synonyms].exp() * (synonyms > UNKNOWN)
         places = torch.arange(len(tokens), device=tokens.device)
-        nearness = torch.tensor([*NEARNESS, 0], device=tokens.device)
-        near = nearness[(places[:, None] - places).abs().clamp(max=len(NEARNESS))]
+        nearness = torch.tensor([*matching.NEARNESS, 0], device=tokens.device)
+        near = nearness[(places[:, None] - places).abs().clamp(max=len(matching.NEARNESS))]
         nearest = ((synonyms[..., None] == tokens)[..., None] * near).amax(-2)
         return (weights[..., None] * nearest).sum(-2) / weights.sum(-1, keepdim=True).clamp(min=1e-6)
 
@@ -73,7 +73,8 @@ class Plain:
         match = torch.zeros_like(s[:, 0, 0])
         if self.settings.word_match:  # small
             scores = scores + net.match_weights[0] * self.word_match(tokens, book.tokens_SL[book.rows_NM[codes]]) ** 2
-            match = scores.logsumexp(-1).amax(1)
+            share = min(1, matching.USUAL_WORDS / len(w))
+            match = (share * scores.exp().sum(-1) + (1 - share) * scores.exp().amax(-1)).log().amax(1)
         if self.settings.own_vectors:  # small
             values = values + net.summary(nn.functional.layer_norm(w.sum(0) / len(w) ** 0.5, w.shape[1:]))
         c = scores.softmax(-1) @ values  # (3)

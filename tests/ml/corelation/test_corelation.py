@@ -84,7 +84,8 @@ def test_it_learns_a_code_that_has_no_description(model):
 
 def test_a_long_note_is_read_to_its_end(model):
     text = "Walks daily. " * 15_400 + "Hypertension."
-    [found] = [s for s in suggest(model, text, 6) if s.code == "I10"]
+    [found] = [s for s in suggest(model, text, 6) if s.suggested]
+    assert found.code == "I10"
     assert len(text) > 200_000 and text[slice(*found.evidence[0])] == "Hypertension"
 
 

@@ -6,8 +6,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from ml.corelation import matching, selective
 from ml.corelation import network as network_module
-from ml.corelation import selective
 from ml.corelation.scoring import Scorer
 from ml.corelation.settings import PRESETS, ablations
 from tests.ml.corelation.invented import invent, notes_naming
@@ -28,6 +28,8 @@ def device(request, monkeypatch):
     if request.param == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs a CUDA GPU")
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    # So that some of the notes count as long.
+    monkeypatch.setattr(matching, "USUAL_WORDS", 20)
     return request.param
 
 
