@@ -11,8 +11,9 @@ from pathlib import Path
 from ml.commands.console import progress_printer
 from ml.corelation.fitting import Control
 from ml.corelation.settings import PRESETS
+from ml.corpus.coded import coded_encounters
 from ml.corpus.codes import read_codes
-from ml.corpus.encounters import CodedText, coded_encounters
+from ml.corpus.encounters import CodedText
 from ml.corpus.notes import read_notes
 from ml.corpus.splits import split_by_patient
 from ml.corpus.tables import accepted
@@ -92,7 +93,7 @@ def main() -> None:
     evidence = accepted(read_codes(folder / "evidence.es.tsv")) if options.spanish else []
     training = coded_encounters(accepted(read_notes(folder / f"train.{language}.jsonl.gz")), codes, evidence)
     dev_notes = accepted(read_notes(folder / f"dev.{language}.jsonl.gz"))
-    dev = coded_encounters(dev_notes, codes)
+    dev = list(coded_encounters(dev_notes, codes))
     if not options.spanish and options.codes == "diagnoses":
         untrained = Suggester.untrained(terminology_with([]))
         score(

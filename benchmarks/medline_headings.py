@@ -13,8 +13,8 @@ from ml.corelation.fitting import Control
 from ml.corelation.prediction import Predictor
 from ml.corelation.settings import PRESETS
 from ml.corelation.training import train
+from ml.corpus.coded import coded_encounters
 from ml.corpus.codes import read_codes
-from ml.corpus.encounters import coded_encounters
 from ml.corpus.notes import read_notes
 from ml.corpus.splits import split_by_patient
 from ml.corpus.tables import accepted

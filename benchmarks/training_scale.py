@@ -1,6 +1,6 @@
-"""The peak memory of `code mimic` on invented tables of MIMIC-IV's size. It trains only briefly, and learns nothing.
+"""The peak memory of `code train` on invented files of MIMIC-IV's size. It trains only briefly, and learns nothing.
 
-Each note is 1,500 words of MTSamples, with 15 codes drawn from 11,331. The tables and spools take about 8 GB of disk.
+Each note is 1,500 words of MTSamples, with 15 codes drawn from 11,331. It takes about 9 GB of disk.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from ml.corpus.notes import read_notes
 from ml.corpus.tables import accepted
 from ml.terminology.icd10cm import installed_concepts
 
-WORDS, CODES, CODES_OF_A_NOTE, HELD_OUT = 1500, 11_331, 15, 50
+WORDS, CODES, CODES_OF_A_NOTE = 1500, 11_331, 15
 
 
 def write_tables(data: Path, folder: Path, size: int) -> None:
@@ -28,16 +28,14 @@ def write_tables(data: Path, folder: Path, size: int) -> None:
             writer.writerow(header.split())
             writer.writerows(rows)
 
-    rng, admissions = random.Random(0), range(size + 2 * HELD_OUT)
+    rng, admissions = random.Random(0), range(size)
     words = " ".join(note.text for note in accepted(read_notes(data / "mtsamples" / "notes.jsonl.gz"))).split()
     codes = rng.sample([each.code for each in installed_concepts() if "." in each.code], CODES)
     starts = (rng.randrange(len(words) - WORDS) for _ in admissions)
-    notes = ([n, n, 1, "", " ".join(words[start : start + WORDS])] for n, start in enumerate(starts))
-    write("discharge", "subject_id hadm_id note_seq charttime text", notes)
-    coded = ([n, code, 10] for n in admissions for code in rng.sample(codes, CODES_OF_A_NOTE))
-    write("diagnoses_icd", "hadm_id icd_code icd_version", coded)
-    write("procedures_icd", "hadm_id icd_code icd_version", [])
-    write("splits", "hadm_id split", enumerate(["train"] * size + ["dev", "test"] * HELD_OUT))
+    notes = ([n, " ".join(words[start : start + WORDS])] for n, start in enumerate(starts))
+    write("notes", "note_id text", notes)
+    coded = ([n, code] for n in admissions for code in rng.sample(codes, CODES_OF_A_NOTE))
+    write("codes", "note_id code", coded)
 
 
 def main() -> None:
@@ -48,25 +46,16 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_tables(options.data, folder, options.notes)
-        command = [
-            "code",
-            "mimic",
-            "iv-icd10-full",
-            folder,
-            "--splits",
-            folder / "splits.csv",
-            "--out",
-            folder / "model",
-        ]
+        command = ["code", "train", folder / "notes.csv", "--codes", folder / "codes.csv", "--out", folder / "model"]
         began = time.monotonic()
         subprocess.run(
-            [sys.executable, "-m", "ml", *command, "--preset", "small", "--minutes", "1"],
+            [sys.executable, "-m", "ml", *command, "--minutes", "1"],
             check=True,
             stdout=subprocess.DEVNULL,
         )
         figures = {
             "notes": options.notes,
-            "text_gb": (folder / "discharge.csv").stat().st_size / 1e9,
+            "text_gb": (folder / "notes.csv").stat().st_size / 1e9,
             "minutes": (time.monotonic() - began) / 60,
             "peak_gb": resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9,
         }

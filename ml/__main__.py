@@ -18,6 +18,11 @@ def main(arguments: list[str] | None = None) -> int:
         print(error, file=sys.stderr)
     except OSError as error:
         print(f"{error.filename or 'Output'}: {error.strerror}.", file=sys.stderr)
+    except (MemoryError, RuntimeError) as error:
+        # torch's OutOfMemoryError is known by its name, so that no command need import torch for it.
+        if "MemoryError" not in type(error).__name__:
+            raise
+        print("There is too little free memory. Stop whatever else is using it, or try shorter notes.", file=sys.stderr)
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)
         return 130

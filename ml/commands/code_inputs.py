@@ -5,11 +5,15 @@ from pathlib import Path
 
 from ml.commands import console
 from ml.corelation.settings import PRESETS
+from ml.corpus.coded import coded_encounters
 from ml.corpus.codes import read_codes
-from ml.corpus.encounters import CodedText, coded_encounters
+from ml.corpus.encounters import CodedText
 from ml.corpus.notes import read_notes
-from ml.corpus.tables import accepted
+from ml.corpus.spool import Spool
+from ml.corpus.tables import accepted, each_accepted
 from ml.errors import InputError
+
+MAX_CORPUS_BYTES = 20_000_000_000
 
 
 def add_releases(parser: argparse.ArgumentParser) -> None:
@@ -30,11 +34,17 @@ def add_training(parser: argparse.ArgumentParser, preset: str = "small") -> None
     parser.add_argument("--minutes", type=console.above_zero(float), help="a bound on CoRelation's training time")
 
 
-def coded(options: argparse.Namespace, file: Path, evidence: Path | None = None) -> list[CodedText]:
-    notes = accepted(read_notes(file, options.date_order))
+def coded(options: argparse.Namespace, file: Path, evidence: Path | None = None) -> Spool:
+    notes = each_accepted(read_notes(file, options.date_order, MAX_CORPUS_BYTES))
+    codes = each_accepted(read_codes(options.codes, options.system, MAX_CORPUS_BYTES))
     marked = accepted(read_codes(evidence, options.system)) if evidence else []
     if evidence and not any(record.spans for record in marked):
         raise InputError(f"{evidence.name}: no row has spans.")
-    if examples := coded_encounters(notes, accepted(read_codes(options.codes, options.system)), marked):
+    if examples := coded_encounters(notes, codes, marked):
         return examples
     raise InputError(f"{options.codes.name}: no row is for a note or encounter in {file.name}.")
+
+
+def uncoded(options: argparse.Namespace) -> Spool:
+    notes = each_accepted(read_notes(options.uncoded, options.date_order, MAX_CORPUS_BYTES)) if options.uncoded else []
+    return Spool.of(CodedText(note.patient_id, note.text, frozenset()) for note in notes)

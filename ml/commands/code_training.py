@@ -12,9 +12,7 @@ from ml.commands import code_inputs, console
 from ml.corelation.settings import PRESETS, Settings, ablations
 from ml.corpus import mimic
 from ml.corpus.encounters import CodedText
-from ml.corpus.notes import read_notes
 from ml.corpus.splits import Split, split_by_patient
-from ml.corpus.tables import accepted
 from ml.errors import InputError
 from ml.terminology.codes import Code
 from ml.terminology.concepts import Terminology
@@ -61,8 +59,7 @@ def register(steps: Any) -> None:
 def train(options: argparse.Namespace) -> int:
     settings = PRESETS[options.preset].changed(options.set)
     split = split_by_patient(code_inputs.coded(options, options.file, options.evidence), settings.seed)
-    notes = accepted(read_notes(options.uncoded, options.date_order)) if options.uncoded else []
-    uncoded = [CodedText(note.patient_id, note.text, frozenset()) for note in notes]
+    uncoded = code_inputs.uncoded(options)
     terminology = terminology_with(options.release, options.system)
     model = _trained(options, split, terminology, settings, uncoded)
     console.print_figures({"threshold": model.threshold, **model.figures})

@@ -79,6 +79,8 @@ def fit(
             checkpoint.save(control.checkpoint, fingerprint, learner, state)
             saved = time.monotonic()
     network.load_state_dict(state.best)
+    # Another worker may be waiting for the same GPU.
+    torch.cuda.empty_cache()
     return state.curve
 
 

@@ -41,13 +41,12 @@ class CodeRecord:
         return Rejected(self.file, self.row, "spans runs past the end of the note. Is it for another text?")
 
 
-def read_codes(path: Path, system: str = "") -> Iterator[CodeRecord | Rejected]:
+def read_codes(path: Path, system: str = "", limit: int | None = None) -> Iterator[CodeRecord | Rejected]:
     """A row that names no code set takes `system`, or else the one that its spelling shows."""
-    rows = read_table(path, COLUMNS, required="code")
-    good = [row for row in rows if isinstance(row, Row)]
-    if good and not any(row.values.keys() & {"note_id", "encounter_id", "id"} for row in good):
+    rows = read_table(path, COLUMNS, required="code", limit=limit)
+    if any(rows.good_rows()) and not any(r.values.keys() & {"note_id", "encounter_id", "id"} for r in rows.good_rows()):
         raise InputError(f"{path.name}: there is no note_id or encounter_id column.")
-    shapes = Counter(tuple(possible_systems(row.get("code"))) for row in good)
+    shapes = Counter(tuple(possible_systems(row.get("code"))) for row in rows.good_rows())
     certain = Counter({systems[0]: count for systems, count in shapes.items() if len(systems) == 1})
     for row in rows:
         if isinstance(row, Rejected):

@@ -55,12 +55,13 @@ class NoteRecord:
         return Rejected(self.file, self.row, reason)
 
 
-def read_notes(path: Path, date_order: str = "") -> Iterator[NoteRecord | Rejected]:
+def read_notes(path: Path, date_order: str = "", limit: int | None = None) -> Iterator[NoteRecord | Rejected]:
     """Each row as a note, or as the reason it is none. A fault of the whole file raises InputError."""
-    rows = read_table(path, COLUMNS, required="text")
-    order = date_order or infer_order(row for row in rows if isinstance(row, Row))
-    by_id: dict[str, NoteRecord] = {}
-    by_encounter: dict[str, NoteRecord] = {}
+    rows = read_table(path, COLUMNS, required="text", limit=limit)
+    order = date_order or infer_order(rows.good_rows())
+    # The first row that gave each id, with a hash of its note or with its patient.
+    by_id: dict[str, tuple[int, int]] = {}
+    by_encounter: dict[str, tuple[int, str]] = {}
     for row in rows:
         if isinstance(row, Rejected):
             yield row
@@ -70,12 +71,13 @@ def read_notes(path: Path, date_order: str = "") -> Iterator[NoteRecord | Reject
         except FieldError as error:
             yield row.rejected(str(error))
             continue
-        if (twin := by_id.get(note.note_id, note)) != note:
-            yield row.rejected(f"row {twin.row} has the same note_id and different content.")
-        elif (other := by_encounter.setdefault(note.encounter_id, note)).patient_id != note.patient_id:
-            yield row.rejected(f"row {other.row} gives this encounter_id to another patient.")
+        twin, content = by_id.get(note.note_id, (row.number, hash(note)))
+        if content != hash(note):
+            yield row.rejected(f"row {twin} has the same note_id and different content.")
+        elif (other := by_encounter.setdefault(note.encounter_id, (row.number, note.patient_id)))[1] != note.patient_id:
+            yield row.rejected(f"row {other[0]} gives this encounter_id to another patient.")
         else:
-            by_id.setdefault(note.note_id, note)
+            by_id[note.note_id] = twin, content
             yield note
 
 

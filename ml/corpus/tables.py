@@ -1,16 +1,18 @@
 """Rows from CSV, TSV and JSON Lines, with the columns under our own names."""
 
 import csv
-import io
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
 from ml.corpus.fields import loosely
-from ml.corpus.files import MAX_FILE_BYTES, read_text
+from ml.corpus.files import MAX_FILE_BYTES, Lines
 from ml.errors import InputError
 
 csv.field_size_limit(MAX_FILE_BYTES)
@@ -49,29 +51,44 @@ class Rejected:
 
 
 def accepted(items: Iterable[T | Rejected]) -> list[T]:
+    return list(each_accepted(items))
+
+
+def each_accepted(items: Iterable[T | Rejected]) -> Iterator[T]:
     """Every item, for callers that must not go on without one."""
-    good = []
     for item in items:
         if isinstance(item, Rejected):
             raise InputError(str(item))
-        good.append(item)
-    return good
+        yield item
 
 
-def read_table(path: Path, columns: Columns, required: str) -> list[Row | Rejected]:
+@dataclass(frozen=True)
+class Table:
+    """Each pass over it reads the rows anew."""
+
+    _read: Callable[[], Iterator[Row | Rejected]]
+
+    def __iter__(self) -> Iterator[Row | Rejected]:
+        return self._read()
+
+    def good_rows(self) -> Iterator[Row]:
+        return (row for row in self if isinstance(row, Row))
+
+
+def read_table(path: Path, columns: Columns, required: str, limit: int | None = None) -> Table:
     """Rows are numbered as a spreadsheet shows them, or by line in JSON Lines. Empty rows are skipped."""
-    lines = list(io.StringIO(read_text(path), newline=""))
+    lines = Lines(path, limit)
     first = next((line.lstrip() for line in lines if line.strip()), "")
     if not first:
         raise InputError(f"{path.name}: the file is empty.")
     if re.match(r"\[\s*(\{|$)|\{\s*$", first):
         raise InputError(f"{path.name}: this is one JSON document. JSON Lines has one object on each line.")
     if first.startswith("{") or {".jsonl", ".ndjson"} & {suffix.lower() for suffix in path.suffixes}:
-        rows = list(_json_rows(path.name, lines, columns))
+        rows = Table(partial(_json_rows, path.name, lines, columns))
         if any(isinstance(row, Rejected) or required in row.values for row in rows):
             return rows
     elif header := _find_header(lines, columns, required):
-        return list(_delimited_rows(path.name, lines, columns, *header))
+        return Table(partial(_delimited_rows, path.name, lines, columns, *header))
     names = ", ".join([required, *columns[required]])
     raise InputError(f"{path.name}: there is no {required} column. Give it one of these names: {names}.")
 
@@ -85,7 +102,7 @@ def _match_columns(names: Sequence[str], columns: Columns) -> dict[str, int]:
     return places
 
 
-def _json_rows(file: str, lines: list[str], columns: Columns) -> Iterator[Row | Rejected]:
+def _json_rows(file: str, lines: Lines, columns: Columns) -> Iterator[Row | Rejected]:
     places_by_names: dict[tuple[str, ...], dict[str, int]] = {}
     for number, line in enumerate(lines, 1):
         if not line.strip():
@@ -108,10 +125,10 @@ def _json_rows(file: str, lines: list[str], columns: Columns) -> Iterator[Row | 
             yield Row(file, number, {c: _storable("" if v is None else str(v)) for c, v in values.items()})
 
 
-def _find_header(lines: list[str], columns: Columns, required: str) -> tuple[int, str] | None:
+def _find_header(lines: Lines, columns: Columns, required: str) -> tuple[int, str] | None:
     """The line and delimiter that name the most columns. Any lines above it are a title."""
     best, most = None, 0
-    for index, line in enumerate(lines[:_HEADER_SEARCH_LINES]):
+    for index, line in enumerate(islice(lines, _HEADER_SEARCH_LINES)):
         for delimiter in _DELIMITERS:
             names = line.split(delimiter)
             places = _match_columns(names, columns)
@@ -121,9 +138,9 @@ def _find_header(lines: list[str], columns: Columns, required: str) -> tuple[int
 
 
 def _delimited_rows(
-    file: str, lines: list[str], columns: Columns, header_line: int, delimiter: str
+    file: str, lines: Lines, columns: Columns, header_line: int, delimiter: str
 ) -> Iterator[Row | Rejected]:
-    records = _records(lines, header_line, delimiter)
+    records = _records(islice(lines, header_line, None), delimiter)
     names = next(records)
     if names is None:
         raise InputError(f"{file}, row {header_line + 1}: the header has a quotation mark out of place.")
@@ -143,22 +160,28 @@ def _delimited_rows(
             yield Row(file, number, {column: _storable(cells[place]) for column, place in places.items()})
 
 
-def _records(lines: list[str], start: int, delimiter: str) -> Iterator[list[str] | None]:
+def _records(lines: Iterator[str], delimiter: str) -> Iterator[list[str] | None]:
     """None stands for a record with broken quoting. Reading resumes on the line after the one it began on,
     so an open quote swallows no other row."""
+    waiting, taken = deque([next(lines)]), list[str]()
     # Where the header has a space after each delimiter, so do the rows, and it is no part of a note.
-    spaced = lines[start].count(f"{delimiter} ") == lines[start].count(delimiter) > 0
-    while start < len(lines):
-        offset = start
-        rest = (lines[index] for index in range(offset, len(lines)))
-        reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=spaced, strict=True)
+    spaced = waiting[0].count(f"{delimiter} ") == waiting[0].count(delimiter) > 0
+
+    def feed() -> Iterator[str]:
+        while line := waiting.popleft() if waiting else next(lines, ""):
+            taken.append(line)
+            yield line
+
+    while True:
         try:
-            for cells in reader:
+            for cells in csv.reader(feed(), delimiter=delimiter, skipinitialspace=spaced, strict=True):
+                taken.clear()
                 yield cells
-                start = offset + reader.line_num
+            return
         except csv.Error:
+            waiting.extendleft(reversed(taken[1:]))
+            taken.clear()
             yield None
-            start += 1
 
 
 def _storable(value: str) -> str:

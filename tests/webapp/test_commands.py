@@ -72,6 +72,13 @@ def eventually(condition):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_serve_can_leave_queues_to_other_workers(env):
+    with serving(env, "--without", "train", "--without", "predict") as (server, _, _):
+        [worker] = workers_of(server.pid)
+        assert "default" in Path(f"/proc/{worker}/cmdline").read_text()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_serve_restarts_a_dead_worker_and_leaves_none_behind(env):
     with serving(env) as (server, address, _):
         assert urlopen(f"{address}/healthz").status == 200

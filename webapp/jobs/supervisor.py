@@ -4,7 +4,7 @@ import logging
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from django.conf import settings
@@ -18,9 +18,9 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def workers_running() -> Iterator[None]:
+def workers_running(queues: Iterable[str]) -> Iterator[None]:
     _declare_queues()
-    workers = {queue: _start(queue) for queue in settings.QUEUES}
+    workers = {queue: _start(queue) for queue in queues}
     stop = threading.Event()
     watcher = threading.Thread(target=_watch, args=[workers, stop], daemon=True)
     watcher.start()

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ml.corpus.coded import coded_encounters
 from ml.corpus.codes import CodeRecord, read_codes
-from ml.corpus.encounters import coded_encounters, join, locate
+from ml.corpus.encounters import join, locate
 from ml.corpus.labels import read_labels, read_terms
 from ml.corpus.notes import NoteRecord
 from ml.errors import InputError

@@ -187,3 +187,21 @@ def test_any_text_survives_being_written_and_read(read, texts):
 
 def test_no_exported_cell_runs_as_a_formula():
     assert list(csv_lines([{"a": "=1+1", "b": -2}], ["a", "b"]))[1] == "'=1+1,-2\r\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("chunk", [64, 66, 68, 70])
+def test_a_file_of_many_chunks_reads_as_a_small_one(tmp_path, monkeypatch, encoding, chunk):
+    monkeypatch.setattr(files, "_CHUNK", chunk)
+    texts = ["Plain words.\r\nTwo lines."] * 9 + ["Ménière’s, 5 µg, 38 °C. " * 9]
+    (tmp_path / "n.csv").write_bytes(
+        "".join(["id,text\n", *(f'{n},"{t}"\n' for n, t in enumerate(texts))]).encode(encoding)
+    )
+    assert [note.text for note in read_notes(tmp_path / "n.csv")] == texts
+
+
+def test_a_large_file_that_changes_its_encoding_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "_CHUNK", 64)
+    (tmp_path / "n.csv").write_bytes(("text\n" + "Ménière\n" * 20).encode() + "Ménière\n".encode("cp1252"))
+    with pytest.raises(InputError, match="different encodings"):
+        list(read_notes(tmp_path / "n.csv"))

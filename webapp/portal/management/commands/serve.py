@@ -20,8 +20,11 @@ class Command(ChartsiftCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--port", type=int, default=8000, help="0 takes any free port")
         parser.add_argument("--demo", action="store_true", help="add a project of invented notes, and its accounts")
+        parser.add_argument(
+            "--without", action="append", default=[], choices=settings.QUEUES, help="leave this queue to other workers"
+        )
 
-    def handle(self, *args: Any, port: int, demo: bool, **options: Any) -> None:
+    def handle(self, *args: Any, port: int, demo: bool, without: list[str], **options: Any) -> None:
         if demo and settings.PUBLIC_URL:
             raise CommandError("Demo accounts have no passwords, so --demo cannot be used with CHARTSIFT_URL.")
         settings.DEMO = demo
@@ -29,7 +32,7 @@ class Command(ChartsiftCommand):
         # A plain kill stops the workers too, as Ctrl-C does.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
-            with workers_running():
+            with workers_running(queue for queue in settings.QUEUES if queue not in without):
                 install_release()
                 if demo:
                     create_demo()
