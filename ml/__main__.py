@@ -3,7 +3,7 @@ import signal
 import sys
 
 from ml.commands import agreement, code, read, recall_bound, screen, spot
-from ml.errors import InputError
+from ml.errors import InputError, is_out_of_memory
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -19,8 +19,7 @@ def main(arguments: list[str] | None = None) -> int:
     except OSError as error:
         print(f"{error.filename or 'Output'}: {error.strerror}.", file=sys.stderr)
     except (MemoryError, RuntimeError) as error:
-        # torch's OutOfMemoryError is known by its name, so that no command need import torch for it.
-        if "MemoryError" not in type(error).__name__:
+        if not is_out_of_memory(error):
             raise
         print("There is too little free memory. Stop whatever else is using it, or try shorter notes.", file=sys.stderr)
     except KeyboardInterrupt:

@@ -12,6 +12,10 @@ from ml.corelation.settings import Settings
 # Synonyms go through in groups, the longest of a group being at most this many times its shortest.
 _GROUP_RATIO = 1.25
 _PLACES = 18
+_WORDS_AT_ONCE = 2**15  # cuDNN takes no more than 65,535
+
+# Or else a GPU's scores would differ from a CPU's in the third decimal.
+torch.backends.cudnn.allow_tf32 = False
 
 
 class Encoder(nn.Module):
@@ -50,9 +54,17 @@ class Encoder(nn.Module):
 
     def _read(self, vectors_BDW: Tensor, is_word_BD: Tensor) -> Tensor:
         vectors_BDW = self.dropout(vectors_BDW)
-        back_BDW = _reversed(self.backward(_reversed(vectors_BDW, is_word_BD))[0], is_word_BD)
-        read_BDW = torch.cat([self.onward(vectors_BDW)[0], back_BDW], -1)
+        back_BDW = _reversed(_run(self.backward, _reversed(vectors_BDW, is_word_BD)), is_word_BD)
+        read_BDW = torch.cat([_run(self.onward, vectors_BDW), back_BDW], -1)
         return (read_BDW + vectors_BDW if self.shortcut else read_BDW) * is_word_BD[..., None]
+
+
+def _run(lstm: nn.LSTM, vectors_BDW: Tensor) -> Tensor:
+    outputs, state = [], None
+    for part in vectors_BDW.split(_WORDS_AT_ONCE, 1):
+        output, state = lstm(part, state)
+        outputs.append(output)
+    return torch.cat(outputs, 1) if len(outputs) > 1 else outputs[0]
 
 
 def _reversed(vectors_BDW: Tensor, is_word_BD: Tensor) -> Tensor:

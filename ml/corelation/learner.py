@@ -9,7 +9,7 @@ from torch import Tensor
 from ml.corelation.codebook import Codebook
 from ml.corelation.network import CoRelation
 from ml.corelation.selective import Example, batch_loss
-from ml.errors import InputError
+from ml.errors import InputError, is_out_of_memory
 
 # A system that is short of main memory kills the process with no warning, so there the bound is set beforehand.
 _MAX_CPU_CELLS = 2**25
@@ -65,10 +65,12 @@ class Learner:
             try:
                 parts = [batch[first : first + size] for first in range(0, len(batch), size)]
                 return float(sum(self._add_gradients(part, len(part) / len(batch)) for part in parts))
-            except torch.OutOfMemoryError:
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
                 if size == 1:
                     raise InputError(
-                        "The GPU has too little free memory to train on even one note. "
+                        "There is too little free memory to train on even one note. "
                         "Stop whatever else is using it, or train the small model."
                     ) from None
                 self.notes_at_once = size // 2
@@ -82,7 +84,8 @@ class Learner:
         return max(1, _MAX_CPU_CELLS // (words * (codes * settings.synonyms + len(self.majors.rows_NM))))
 
     def _add_gradients(self, part: Sequence[Example], share: float) -> Tensor:
-        with torch.autocast(self._device, torch.float16, enabled=self.scaler.is_enabled()):
+        # Some versions of torch would cache a weight as it was cast for the ranking, with no gradient.
+        with torch.autocast(self._device, torch.float16, enabled=self.scaler.is_enabled(), cache_enabled=False):
             loss, shortlists_loss = batch_loss(self.network, self.labels, self.majors, part)
         self.scaler.scale((loss + shortlists_loss) * share).backward()
         return loss.detach() * share

@@ -1,4 +1,3 @@
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -61,7 +60,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            is_in_range = 0 <= value <= 1 if name in _SHARES else 0 <= value < math.inf
+            is_in_range = 0 <= value <= 1 if name in _SHARES else 0 <= value < 2**32
             if not is_in_range or not (value or isinstance(value, bool) or name in _MAY_BE_ZERO):
                 raise InputError(f"The setting {name} cannot be {value}.")
         if self.width % 2 or self.width % self.graph_heads:

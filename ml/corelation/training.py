@@ -57,18 +57,23 @@ def train(
     model = CodingModel(settings, Vocabulary.build(notes_with, described + stems(" ".join(names))), labels, majors)
 
     training, validation = (Examples(_encoded(part, model, control.progress)) for part in split)
+    others = Examples(_encoded(uncoded, model, control.progress))
     control.progress(0, "Learning word vectors")
-    texts = chain((each.tokens for each in training), (model.vocabulary.encode(stems(each.text)) for each in uncoded))
+    texts = (each.tokens for each in chain(training, others))
     _start_words(model, texts, np.array([notes_with[word] for word in model.vocabulary.words]), len(training))
-    identity = [model.description(), training.digest, validation.digest, len(uncoded)]
-    curve = fit(
-        Learner(model.network, model.label_book, model.major_book),
-        training,
-        validation,
-        replace(control, progress=part_of(control.progress, _PREPARING, 1 - _PREPARING)),
-        hashlib.sha256(json.dumps(identity).encode()).hexdigest(),
-        time.monotonic() - began,
-    )
+    identity = [model.description(), training.digest, validation.digest, others.digest, control.minutes]
+    try:
+        curve = fit(
+            Learner(model.network, model.label_book, model.major_book),
+            training,
+            validation,
+            replace(control, progress=part_of(control.progress, _PREPARING, 1 - _PREPARING)),
+            hashlib.sha256(json.dumps(identity).encode()).hexdigest(),
+            time.monotonic() - began,
+        )
+    finally:
+        # Another worker may be waiting for the same GPU.
+        torch.cuda.empty_cache()
     best, unmet = best_check(curve), {code for each in split.validation for code in each.codes}
     model.threshold = best["threshold"]
     model.figures = {name: value for name, value in best.items() if name not in ("threshold", "loss")} | {

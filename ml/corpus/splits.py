@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ml.corpus.encounters import CodedText
-from ml.corpus.spool import Part
+from ml.corpus.parts import Part
 from ml.errors import InputError
 
 MIN_PATIENTS, MOST_HELD_OUT = 10, 2000

@@ -7,12 +7,10 @@ from array import array
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 from ml.corpus.encounters import CodedText
 from ml.terminology.codes import Code
-
-T = TypeVar("T")
 
 
 class Spool(Sequence[CodedText]):
@@ -47,24 +45,6 @@ class Spool(Sequence[CodedText]):
         patient_id, text, codes, evidence = json.loads(self._file.readline())
         marked = frozenset((Code(*code), words) for code, words in evidence)
         return CodedText(patient_id, text, frozenset(Code(*code) for code in codes), marked)
-
-
-class Part(Sequence[T]):
-    """Some items of a sequence, which are read only when they are asked for."""
-
-    def __init__(self, whole: Sequence[T], indices: Sequence[int]) -> None:
-        self._whole, self._indices = whole, indices
-
-    def __len__(self) -> int:
-        return len(self._indices)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._whole[self._indices[index]]
-
-
-def at_most(items: Sequence[T], count: int) -> Sequence[T]:
-    """Taken at even steps from the first to the last."""
-    return items if len(items) <= count else Part(items, [n * len(items) // count for n in range(count)])
 
 
 def _line(each: CodedText) -> bytes:

@@ -99,7 +99,7 @@ class Proposer:
         rows: dict[Code, dict[str, float]],
         evidence: dict[Code, list[tuple[int, ...]]],
     ) -> None:
-        links = {term: self._links(term, history) for term in {match.term for match in note.matches}}
+        links = {term: history.links(self._index, term) for term in {match.term for match in note.matches}}
         matches = [match for match in note.matches if links[match.term]]
         by_code = defaultdict(list)
         for match in matches:
@@ -131,11 +131,6 @@ class Proposer:
                 "rival_precision": max((_precision(history, term, rival) for rival in rivals), default=0),
                 "marked": math.log1p(sum(history.marked[term, code] for term in precision)),
             }
-
-    def _links(self, term: int, history: History) -> dict[Code, Source]:
-        """A coder's evidence counts only where this history holds it."""
-        links = self._index.links[term].items()
-        return {code: source for code, source in links if source != Source.EVIDENCE or history.marked[term, code]}
 
     def _of_code(self, code: Code, history: History) -> dict[str, float]:
         title = self._terminology.concept(code).title.lower()

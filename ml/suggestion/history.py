@@ -11,6 +11,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from ml.suggestion.terms import TermIndex
 from ml.terminology.codes import Code
+from ml.terminology.wording import Source
 from ml.text.stop_words import STOP_STEMS
 
 LONGEST_PHRASE = 3
@@ -43,6 +44,11 @@ class History:
     with_both: Counter[tuple[int, Code]] = field(default_factory=Counter)
     marked: Counter[tuple[int, Code]] = field(default_factory=Counter)
     phrases: dict[str, list[Association]] = field(default_factory=dict)
+
+    def links(self, index: TermIndex, term: int) -> dict[Code, Source]:
+        """A coder's evidence counts only where this history holds it, so held-out encounters give nothing away."""
+        links = index.links[term].items()
+        return {code: source for code, source in links if source != Source.EVIDENCE or self.marked[term, code]}
 
 
 def phrases_in(stems: Sequence[str]) -> dict[str, tuple[int, int]]:

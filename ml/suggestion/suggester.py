@@ -101,7 +101,8 @@ class Suggester:
         """A code that training never met takes as synonyms those of its terms that this note has."""
         if code in self._trained:
             return self._trained[code]
-        found = [note.wording(m.places) for m in note.matches if m.is_whole and code in self.index.links[m.term]]
+        own = (match for match in note.matches if match.is_whole and code in self.index.links[match.term])
+        found = [note.wording(match.places) for match in own if code in self.history.links(self.index, match.term)]
         return label_for(code, self.terminology, self._predictor.model.settings.synonyms, found[:2])
 
     @cached_property

@@ -7,8 +7,8 @@ from functools import cached_property
 from itertools import chain
 
 from ml.corpus.encounters import CodedText
+from ml.corpus.parts import at_most
 from ml.corpus.splits import Split
-from ml.corpus.spool import at_most
 from ml.progress import Progress, silent
 from ml.suggestion.candidates import read
 from ml.suggestion.history import Historian, History, Seen, strength
@@ -16,7 +16,6 @@ from ml.suggestion.terms import TermIndex
 from ml.suggestion.wordings import bag_of
 from ml.terminology.codes import Code
 from ml.terminology.concepts import Terminology
-from ml.terminology.wording import Source
 
 # Past either number, more encounters teach only CoRelation.
 MOST_ENCOUNTERS, MOST_CHARACTERS = 6000, 15_000_000
@@ -48,9 +47,8 @@ class Survey:
         history, written = self.history, defaultdict[tuple[int, Code], Counter[str]](Counter)
         for each in self.seen[: len(self.training)]:
             for term, wording in each.terms.items():
-                for code in each.codes & self.index.links[term].keys():
-                    if self.index.links[term][code] != Source.EVIDENCE or history.marked[term, code]:
-                        written[term, code][wording] += 1
+                for code in each.codes & history.links(self.index, term).keys():
+                    written[term, code][wording] += 1
         terms, phrases = defaultdict(list), defaultdict(list)
         for (term, code), own in written.items():
             score = float(strength(own.total(), history.with_term[term], history.with_code[code]))

@@ -11,8 +11,8 @@ from ml.corelation import training as corelation
 from ml.corelation.fitting import Control
 from ml.corelation.settings import Settings
 from ml.corpus.encounters import CodedText
+from ml.corpus.parts import at_most
 from ml.corpus.splits import Split
-from ml.corpus.spool import at_most
 from ml.evaluation import multilabel
 from ml.progress import Progress, part_of
 from ml.suggestion.candidates import read

@@ -17,7 +17,7 @@ from django.db.models.functions import Coalesce
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
-from ml.errors import InputError
+from ml.errors import InputError, is_out_of_memory
 from webapp.jobs import actions
 from webapp.jobs.models import Job, JobQuerySet, Status
 
@@ -102,7 +102,7 @@ def _reason(job: Job, error: Exception) -> str:
     log.exception("Job %s failed.", job.pk)
     if isinstance(error, OSError) and error.errno == errno.ENOSPC:
         return "The server’s disk is full. Ask the operator to free some space, then start this again."
-    if "MemoryError" in type(error).__name__:
+    if is_out_of_memory(error):
         return "The worker ran out of memory. Ask the operator for more, or try with fewer notes."
     return f"Something unexpected went wrong ({type(error).__name__}). The server’s log has more, under job {job.pk}."
 

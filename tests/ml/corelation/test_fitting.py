@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -94,11 +95,35 @@ def test_it_stops_when_time_is_up():
     assert [point["passes"] for point in fitted(replace(SMALL, epochs=1000), Control(minutes=1e-9))[1]] == [1 / 20]
 
 
+def test_neither_slow_preparation_nor_slow_checks_use_up_the_time(monkeypatch):
+    clock, check = SimpleNamespace(now=0), fitting._check
+
+    def taking(seconds, function):
+        def timed(*arguments):
+            clock.now += seconds
+            return function(*arguments)
+
+        return timed
+
+    monkeypatch.setattr(fitting, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(fitting, "_check", taking(200, check))
+    monkeypatch.setattr(Learner, "step", taking(2, lambda *_: 1.0))
+    learner = Learner(*invent(replace(SMALL, epochs=1000, checks=10)))
+    notes = notes_naming(learner.labels, 4)
+    curve = fit(learner, notes, notes, Control(minutes=60), seconds_spent=9000)
+    assert curve[-1]["passes"] > 500 and clock.now <= 1802
+
+
+def test_a_training_that_breaks_down_says_so():
+    with pytest.raises(InputError, match="Lower the learning rate"):
+        fitted(replace(SMALL, learning_rate=1e9, word_learning_rate=1e9))
+
+
 def test_a_batch_that_does_not_fit_goes_in_parts_with_the_same_gradient(monkeypatch):
     def short_of_memory(room):
         def limited(network, labels, majors, batch):
             if len(batch) > room:
-                raise torch.OutOfMemoryError
+                raise torch.OutOfMemoryError("CUDA out of memory.")
             return batch_loss(network, labels, majors, batch)
 
         monkeypatch.setattr(learner_module, "batch_loss", limited)

@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from ml.corelation import matching, selective
+from ml.corelation import encoder, matching, selective
 from ml.corelation import network as network_module
 from ml.corelation.scoring import Scorer
 from ml.corelation.settings import PRESETS, ablations
@@ -27,7 +27,6 @@ CLOSE = {"atol": 1e-5, "rtol": 0}
 def device(request, monkeypatch):
     if request.param == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs a CUDA GPU")
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     # So that some of the notes count as long.
     monkeypatch.setattr(matching, "USUAL_WORDS", 20)
     return request.param
@@ -51,6 +50,7 @@ def test_the_fast_path_matches_the_plain_one_alone_in_a_batch_and_in_chunks(vari
     together = scorer.score(scorer.read(*texts), exact=True)[1]
     monkeypatch.setattr(network_module, "_MAX_ATTENTION_CELLS", 1)
     monkeypatch.setattr(network_module, "_SYNONYMS_AT_ONCE", 7)
+    monkeypatch.setattr(encoder, "_WORDS_AT_ONCE", 4)
     scorer = Scorer(network, labels, majors)
     for row, text in enumerate(texts):
         expected = Plain(network, labels, majors).predict(torch.tensor(text, device=device), labels.every_code(1)[0])
@@ -112,3 +112,8 @@ def test_a_shortlisted_code_scores_as_it_does_among_all(device):
     assert_close(
         served.final_BN.sigmoid(), scorer.score(notes, exact=True)[1].final_BN.gather(1, chosen).sigmoid(), **CLOSE
     )
+
+
+def test_a_note_longer_than_cudnn_takes_is_scored(device):
+    scorer = Scorer(*shaken(VARIANTS["small: CoRelation"], device))
+    assert scorer.score(scorer.read([5, 6, 7] * 23_000))[1].final_BN.isfinite().all()

@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,9 +11,13 @@ from ml.corpus.encounters import CodedText
 from ml.corpus.splits import split_by_patient
 from ml.errors import InputError
 from ml.suggestion import storage
+from ml.suggestion.candidates import read
+from ml.suggestion.history import History
 from ml.suggestion.ranker import fit_ranker
 from ml.suggestion.suggester import Suggester
+from ml.suggestion.terms import TermIndex
 from ml.suggestion.training import train
+from ml.suggestion.wordings import bag_of
 from ml.terminology.codes import Code
 from ml.terminology.concepts import Concept, Terminology
 
@@ -102,6 +107,13 @@ def test_it_learns_the_sites_phrases_and_habits(trained):
 def test_the_sites_phrases_and_evidence_become_synonyms(trained):
     synonyms = {label.code: label.descriptions for label in trained.corelation.labels}
     assert "shake" in synonyms["R42"] and any("pressur" in each for each in synonyms["I10"])
+
+
+def test_evidence_that_the_history_lacks_is_no_synonym(trained):
+    code = Code("ICD10CM", "G43")
+    index = TermIndex(TERMINOLOGY, [(code, bag_of("purple zebra"))])
+    note, held_out = read("Purple zebra.", index), replace(trained, index=index, history=History())
+    assert note.matches and held_out._label(code, note).descriptions == ["migrain"]
 
 
 def test_every_code_goes_through_the_graph_even_one_that_training_never_met(trained):
