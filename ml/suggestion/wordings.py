@@ -8,7 +8,8 @@ from ml.terminology import mesh
 from ml.terminology.codes import ICD10CM, Code
 from ml.terminology.concepts import Concept, Terminology
 from ml.terminology.wording import Source, names_of, without_filler
-from ml.text.tokens import remembered, singular, stem, words
+from ml.text.cognates import root
+from ml.text.tokens import remembered, words
 
 Bag = tuple[str, ...]
 
@@ -20,20 +21,19 @@ _ALIKE = """kidney renal, liver hepatic, lung pulmonary, heart cardiac, stomach 
     cornea corneal, larynx laryngeal, femur femoral, mandible mandibular, vein venous, artery arterial, aorta aortic,
     vertebra vertebral, disease disorder, neoplasm tumor tumour, hemorrhage bleeding, metastasis metastases metastatic,
     cancer carcinoma adenocarcinoma, calculus calculi stone, nicotine tobacco, enlarged enlargement"""
-_SAME_STEM = {stem(word): stem(group.split()[0]) for group in _ALIKE.split(",") for word in group.split()}
+_SAME_ROOT = {root(word): root(group.split()[0]) for group in _ALIKE.split(",") for word in group.split()}
 _IDLE_WORDS = (
     "a an and at by due for from in of on or s the to with site part organism cause caused elsewhere classified"
 )
-_IDLE = frozenset(map(stem, _IDLE_WORDS.split()))
+_IDLE_IN_SPANISH = "de del la el los las en"
+_IDLE = frozenset(map(root, _IDLE_WORDS.split() + _IDLE_IN_SPANISH.split()))
 _VAGUE = re.compile("nspecified|uncomplicated|without complications$|initial encounter")
 
 
 @remembered
 def form(word: str) -> str:
-    """A stem, but one that tells hepatitis from hepatic, and hepatitis A from "a"."""
-    if word == "A" or word.lower().endswith(("itis", "ism")):
-        return word if word == "A" else singular(word)
-    return _SAME_STEM.get(stem(word), stem(word))
+    """The word's root, but hepatitis A is told from "a"."""
+    return word if word == "A" else _SAME_ROOT.get(root(word), root(word))
 
 
 def bag_of(phrase: str) -> Bag:
