@@ -52,8 +52,8 @@ class Settings:
     batch_size: int = 16
     learning_rate: float = 2e-3
     word_learning_rate: float = 3e-2
-    epochs: int = 10
-    min_steps: int = 100
+    epochs: int = 4
+    min_steps: int = 290  # ten passes through 450 encounters
     checks: int = 10  # on the held-out encounters, at even steps through the training
     patience: int = 4  # checks with no gain, after which training stops
     seed: int = 0
