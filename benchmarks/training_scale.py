@@ -1,6 +1,6 @@
-"""The peak memory of `code train` on invented files of MIMIC-IV's size. It trains only briefly, and learns nothing.
+"""The peak memory of CoRelation's training, from the files to its first minute of steps, at MIMIC-IV's size.
 
-Each note is 1,500 words of MTSamples, with 15 codes drawn from 11,331. It takes about 9 GB of disk.
+Each invented note is 1,500 words of MTSamples, with 15 codes drawn from 11,331. It takes about 9 GB of disk.
 """
 
 import argparse
@@ -8,15 +8,20 @@ import csv
 import json
 import random
 import resource
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
+from ml.commands import code_inputs
+from ml.commands.console import progress_printer
+from ml.corelation.fitting import Control
+from ml.corelation.settings import PRESETS
+from ml.corelation.training import train
 from ml.corpus.notes import read_notes
+from ml.corpus.parts import at_most
+from ml.corpus.splits import Split, split_by_patient
 from ml.corpus.tables import accepted
 from ml.terminology.icd10cm import installed_concepts
+from ml.terminology.releases import terminology_with
 
 WORDS, CODES, CODES_OF_A_NOTE = 1500, 11_331, 15
 
@@ -46,18 +51,19 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_tables(options.data, folder, options.notes)
-        command = ["code", "train", folder / "notes.csv", "--codes", folder / "codes.csv", "--out", folder / "model"]
-        began = time.monotonic()
-        subprocess.run(
-            [sys.executable, "-m", "ml", *command, "--minutes", "1"],
-            check=True,
-            stdout=subprocess.DEVNULL,
+        files = argparse.Namespace(codes=folder / "codes.csv", system="ICD10CM", date_order="")
+        training, validation = split_by_patient(code_inputs.coded(files, folder / "notes.csv"))
+        # Preparation counts for half of the time limit.
+        train(
+            Split(training, at_most(validation, 10)),
+            terminology_with([]),
+            PRESETS["small"],
+            Control(2, progress_printer(60)),
         )
         figures = {
             "notes": options.notes,
             "text_gb": (folder / "notes.csv").stat().st_size / 1e9,
-            "minutes": (time.monotonic() - began) / 60,
-            "peak_gb": resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9,
+            "peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9,
         }
     print(json.dumps({key: round(value, 2) for key, value in figures.items()}))
 
