@@ -37,6 +37,8 @@ WHO_MAY = {
     "review": {name: {"physician"} for name in ["next_question", "question", "answer"]},
     "coding": {
         "overview": OVERSEERS,
+        "training": OVERSEERS,
+        "model": OVERSEERS,
         "use_model": {"lead"},
         "from_terminology": {"lead"},
         "chart": {"coder", *OVERSEERS},
@@ -68,7 +70,9 @@ def test_each_page_opens_to_its_roles_alone(project, member, browser_of):
 @pytest.mark.parametrize("page", ["coding/", "studies/{study}/classifiers/"])
 def test_a_viewer_cannot_start_training(project, study, invented, member, browser_of, page):
     url = f"/projects/{project.pk}/{page.format(study=study.pk)}"
-    assert browser_of(member("viewer")).post(url, {"minutes": 1, "source": "codes"}).status_code == 403
+    assert (
+        browser_of(member("viewer")).post(url, {"minutes": 1, "preset": "small", "source": "codes"}).status_code == 403
+    )
 
 
 def test_only_the_administrator_opens_administration(project, lead, browser_of):
