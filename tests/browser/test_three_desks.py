@@ -107,6 +107,7 @@ def code_an_encounter(lead, coder):
     click(lead, "CoRelation with the terminology")
     expect(lead.locator("svg.chart")).to_have_count(2)
     accessible(lead)
+    click(lead, "Back to Coding")
     coder.reload()
     expect(coder.locator(".work .count")).not_to_have_text("0")
     click(coder, "Code encounters")
