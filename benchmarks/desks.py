@@ -1,4 +1,4 @@
-"""Server CPU at the abstractors' desk: to save a decision and get the next patient, and to open a long record.
+"""Server CPU at each desk to save and get the next piece of work, and at the abstractors' to open a long record.
 
 Each measure sends what the desk sends, through the whole Django stack. With `--against`, another checkout is measured
 in the same run, in turn with this one, as the machine's speed drifts. Each gets a new SQLite database, or a new one on
@@ -22,10 +22,11 @@ import psycopg
 
 HERE = Path(__file__).resolve().parent
 STEPS_TO_WARM_UP = 5
+DESKS = ["physician", "abstractor", "coder"]
 
 
 class MeasuredSite:
-    """A process that runs one checkout's site. `abstracting_site.py` has what it can be asked."""
+    """A process that runs one checkout's site. `desks_site.py` has what it can be asked."""
 
     def __init__(self, process: subprocess.Popen) -> None:
         self._process = process
@@ -55,7 +56,7 @@ def new_database() -> Iterator[str]:
 def site_of(checkout: Path, data: Path) -> Iterator[MeasuredSite]:
     with tempfile.TemporaryDirectory() as home, new_database() as database:
         variables = {"CHARTSIFT_HOME": home, "DATABASE_URL": database, "BROKER_URL": "", "PYTHONPATH": str(checkout)}
-        command = [sys.executable, "-B", HERE / "abstracting_site.py", data]
+        command = [sys.executable, "-B", HERE / "desks_site.py", data]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         with subprocess.Popen(command, env=os.environ | variables, text=True, **pipes) as process:
             yield MeasuredSite(process)
@@ -69,16 +70,20 @@ def ratios_of(costs: dict[str, float], others: dict[str, float]) -> dict[str, fl
     return {name: round(costs[name] / others[name], 2) for name in costs if others.get(name)}
 
 
-def measure_steps(sites: dict[str, MeasuredSite], step_count: int) -> None:
-    """Decide on patients of three MTSamples notes each, in the ready-made study of heart failure, with no form."""
+def measure_steps(sites: dict[str, MeasuredSite], desk: str, step_count: int) -> None:
+    """Save and go on to the next, over and over, on MTSamples notes."""
     for site in sites.values():
-        site.ask("prepare_queue")
-    turns = [{name: site.ask("decide") for name, site in sites.items()} for _ in range(STEPS_TO_WARM_UP + step_count)]
+        site.ask(f"prepare_{desk}", STEPS_TO_WARM_UP + step_count)
+    turns = [
+        {name: site.ask(f"step_of_{desk}") for name, site in sites.items()}
+        for _ in range(STEPS_TO_WARM_UP + step_count)
+    ]
     means = {name: means_of([turn[name] for turn in turns[STEPS_TO_WARM_UP:]]) for name in sites}
+    measure = {"measure": "save and next", "desk": desk}
     for name, figures in means.items():
-        print(json.dumps({"measure": "save and next", "checkout": name, "steps": step_count, **figures}))
+        print(json.dumps({**measure, "checkout": name, "steps": step_count, **figures}))
     if "other" in means:
-        print(json.dumps({"measure": "save and next", "ratio": "this to other", **ratios_of(*means.values())}))
+        print(json.dumps({**measure, "ratio": "this to other", **ratios_of(*means.values())}), flush=True)
 
 
 def measure_records(name: str, site: MeasuredSite, sizes: list[int], repeats: int, *, has_form: bool) -> None:
@@ -99,16 +104,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds mtsamples/")
     parser.add_argument("--against", type=Path, help="another checkout, such as one of the first release")
-    parser.add_argument("--only", choices=["steps", "records"])
-    parser.add_argument("--steps", type=int, default=80)
+    parser.add_argument("--measures", nargs="+", choices=[*DESKS, "records"], default=[*DESKS, "records"])
+    parser.add_argument("--steps", type=int, default=60)
     parser.add_argument("--sizes", type=int, nargs=2, default=[20, 2000], help="the notes of the two records")
     arguments = parser.parse_args()
     checkouts = {"this": HERE.parent, "other": arguments.against and arguments.against.resolve()}
     with ExitStack() as stack:
         sites = {name: stack.enter_context(site_of(path, arguments.data)) for name, path in checkouts.items() if path}
-        if arguments.only != "records":
-            measure_steps(sites, arguments.steps)
-        if arguments.only != "steps":
+        for desk in DESKS:
+            if desk in arguments.measures:
+                measure_steps(sites, desk, arguments.steps)
+        if "records" in arguments.measures:
             for has_form in (False, True):
                 measure_records("this", sites["this"], arguments.sizes, repeats=10, has_form=has_form)
             if "other" in sites:
