@@ -155,9 +155,10 @@ class CandidateFields(Fields):
     rejection_reason = serializers.CharField(source="decision.rejection_reason", allow_null=True)
     values = serializers.SerializerMethodField(help_text="Of the study’s form, by each field’s variable name")
 
-    # `Candidates.before_showing` puts each field's variable name in the context, by the field's key.
+    # `Candidates.before_showing` puts each study's form in the context, and each field's variable name by its key.
     def get_values(self, candidate: Candidate) -> dict[str, Any]:
-        values = candidate.decision.values if candidate.decision else {}
+        form = self.context["forms"][candidate.study_id]
+        values = form.with_missing_results(candidate.decision.values) if candidate.decision else {}
         return {self.context["field_names"].get(key, key): value for key, value in values.items()}
 
     # Every candidate has a stage stored, but it means something only for a case.
@@ -215,8 +216,12 @@ class Candidates(PatientListing):
         )
 
     def before_showing(self, rows: Sequence[Any]) -> dict[str, Any]:
-        fields = Field.objects.filter(study__in={row.study_id for row in rows})
-        return {"field_names": {field.key: field.definition["name"] for field in fields}}
+        studies_shown = {row.study for row in rows}
+        fields = Field.objects.filter(study__in=studies_shown)
+        return {
+            "forms": {study.pk: form_of(study) for study in studies_shown},
+            "field_names": {field.key: field.definition["name"] for field in fields},
+        }
 
     @extend_schema(responses=CandidateNote(many=True))
     @action(detail=True, pagination_class=None)

@@ -17,6 +17,7 @@ from django.db.models import Prefetch, QuerySet
 from django.utils import timezone
 
 from annotation.screening import queries
+from annotation.screening.form.abstraction import AbstractionForm, form_of
 from annotation.screening.form.answers import in_words
 from annotation.screening.form.spec import FieldSpec
 from annotation.screening.models import Candidate, Decision, Field, Outcome, RecruitmentStep, Stage, Standing
@@ -68,7 +69,8 @@ def log_lines(user: User, study: Study, format: str) -> Iterator[Any]:
     columns = [*LOG_COLUMNS, *field_columns, *_LAST_COLUMNS]
     # A "waiting" row has only a few cells of its own, and gets None in the other columns.
     empty_row = dict.fromkeys(columns)
-    rows = (empty_row | row for candidate in candidates for row in _log_rows(candidate, field_columns))
+    form = form_of(study)
+    rows = (empty_row | row for candidate in candidates for row in _log_rows(candidate, form, field_columns))
     return writing.lines_in_format(rows, columns, format, _parsers_for(LOG_COLUMNS))
 
 
@@ -79,7 +81,8 @@ def cohort_lines(user: User, study: Study, format: str) -> Iterator[Any]:
         user, study, queries.every_candidate(study).filter(queries.IS_CASE), audit_action="export.cohort"
     )
     columns = [*COHORT_COLUMNS, *field_columns, *_LAST_COLUMNS]
-    rows = (_cohort_row(case, field_columns) for case in cases)
+    form = form_of(study)
+    rows = (_cohort_row(case, form, field_columns) for case in cases)
     return writing.lines_in_format(rows, columns, format, _parsers_for(COHORT_COLUMNS))
 
 
@@ -116,7 +119,7 @@ def _field_columns(study: Study, fixed_columns: list[str]) -> _FieldColumns:
     return columns
 
 
-def _log_rows(candidate: Candidate, field_columns: _FieldColumns) -> Iterator[dict[str, Any]]:
+def _log_rows(candidate: Candidate, form: AbstractionForm, field_columns: _FieldColumns) -> Iterator[dict[str, Any]]:
     """Yield a row for each of the candidate's decisions, and one more if they now wait for an abstractor."""
     # A patient whose last decision was a question has that as their current row, and gets no "waiting" row.
     waits_for_abstractor = candidate.is_waiting and candidate.outcome != Outcome.ASKED
@@ -124,7 +127,7 @@ def _log_rows(candidate: Candidate, field_columns: _FieldColumns) -> Iterator[di
         question = decision.question
         yield {
             **_candidate_cells(candidate),
-            **_decision_cells(decision, field_columns),
+            **_decision_cells(decision, form, field_columns),
             "model_name": _flagged_by(decision),
             "waiting_since": _local_time(decision.waited_since),
             "outcome": decision.outcome,
@@ -143,13 +146,13 @@ def _log_rows(candidate: Candidate, field_columns: _FieldColumns) -> Iterator[di
         }
 
 
-def _cohort_row(case: Candidate, field_columns: _FieldColumns) -> dict[str, Any]:
+def _cohort_row(case: Candidate, form: AbstractionForm, field_columns: _FieldColumns) -> dict[str, Any]:
     steps = list(case.steps.all())
     # The decisions are already fetched, so looking among them spares a query.
     confirmation = next(decision for decision in case.decisions.all() if decision.pk == case.confirmation_id)
     return {
         **_candidate_cells(case),
-        **_decision_cells(confirmation, field_columns),
+        **_decision_cells(confirmation, form, field_columns),
         "recruitment": case.stage,
         # A patient who has enrolled or declined was approached first, and keeps that date.
         "approached_at": _at_stages_since(steps, Stage.APPROACHED, Stage.ENROLLED, Stage.DECLINED),
@@ -177,8 +180,9 @@ def _candidate_cells(candidate: Candidate) -> dict[str, Any]:
     }
 
 
-def _decision_cells(decision: Decision, field_columns: _FieldColumns) -> dict[str, Any]:
+def _decision_cells(decision: Decision, form: AbstractionForm, field_columns: _FieldColumns) -> dict[str, Any]:
     """Return the cells, by column, that both exports give of a decision."""
+    values = form.with_missing_results(decision.values)
     return {
         "decided_by": str(decision.created_by),
         "decided_at": _local_time(decision.created_at),
@@ -187,7 +191,7 @@ def _decision_cells(decision: Decision, field_columns: _FieldColumns) -> dict[st
         "evidence_notes": "; ".join(note.identifier for note in decision.evidence.all()),
         "rejection_reason": decision.rejection_reason,
         **{
-            column: in_words(spec, decision.values.get(key), for_export=True) or None
+            column: in_words(spec, values.get(key), for_export=True) or None
             for column, (key, spec) in field_columns.items()
         },
     }

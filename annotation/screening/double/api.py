@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 from rest_framework import serializers
 
 from annotation.screening.double.comparing import differences, items_of
+from annotation.screening.form.abstraction import form_of
 from annotation.screening.models import Finding, SecondSeat
 from webapp.api.fields import Fields, id_field
 from webapp.api.listings import Filters
@@ -53,7 +54,8 @@ class DoubleAbstractionFields(Fields):
     def _named_values(self, seat: SecondSeat, finding: Finding | None) -> _JsonObject:
         assert finding
         items = self.context["items"][seat.candidate.study_id]
-        return {spec.name: finding.values[key] for key, spec in items.items() if key in finding.values}
+        values = self.context["forms"][seat.candidate.study_id].with_missing_results(finding.values)
+        return {spec.name: values[key] for key, spec in items.items() if key in values}
 
 
 class DoubleAbstractionFilters(Filters):
@@ -78,4 +80,7 @@ class DoubleAbstractions(PatientListing):
     def before_showing(self, rows: Sequence[Any]) -> dict[str, Any]:
         """Look up each study's form once for all the rows."""
         studies = {seat.candidate.study for seat in rows}
-        return {"items": {study.pk: items_of(study) for study in studies}}
+        return {
+            "items": {study.pk: items_of(study) for study in studies},
+            "forms": {study.pk: form_of(study) for study in studies},
+        }

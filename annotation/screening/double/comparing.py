@@ -4,13 +4,13 @@ An item is one thing that is compared: the outcome, the reason for a rejection, 
 form. Each has a key, and a `FieldSpec` by which its answers are compared and put into words.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from annotation.screening.form import answers
 from annotation.screening.form.abstraction import form_of
 from annotation.screening.form.answers import Answer
 from annotation.screening.form.spec import Choice, FieldKind, FieldSpec
-from annotation.screening.models import Decision, SecondFinding
+from annotation.screening.models import Decision, Finding, SecondFinding
 from annotation.screening.models.double import SETTLED_OUTCOMES
 from annotation.studies.models import Study
 
@@ -30,6 +30,16 @@ def items_of(study: Study) -> dict[str, FieldSpec]:
         ONSET: FieldSpec(ONSET, "Onset", FieldKind.DATE),
         **form_of(study).specs,
     }
+
+
+def add_missing_results(study: Study, findings: Iterable[Finding | None]) -> None:
+    """Give these findings, in memory only, each computed result that the form has gained since they were saved.
+
+    Otherwise a result that was added between two abstractions would count as a disagreement.
+    """
+    form = form_of(study)
+    for finding in filter(None, findings):
+        finding.values = form.with_missing_results(finding.values)
 
 
 def answer_of(finding: Decision | SecondFinding, key: str) -> Answer:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.urls import reverse
 
-from annotation.screening.double.comparing import Items, differences
+from annotation.screening.double.comparing import Items, add_missing_results, differences
 from annotation.screening.models import Decision, Referral, SecondSeat, Standing
 from annotation.studies.models import Study
 from webapp import counting
@@ -91,6 +91,13 @@ def pairs(user: User, study: Study) -> QuerySet[SecondSeat]:
     """Return the seats that have both findings, in the order that they were drawn."""
     seats = visible_seats(user, study).filter(second__isnull=False).order_by("pk")
     return seats.select_related("candidate__patient", "candidate__decision", "first", "second")
+
+
+def pairs_to_compare(user: User, study: Study) -> list[SecondSeat]:
+    """Return the `pairs`, with every computed result in both findings."""
+    seats = list(pairs(user, study))
+    add_missing_results(study, (finding for seat in seats for finding in (seat.first, seat.second)))
+    return seats
 
 
 def to_resolve(items: Items, seats: Iterable[SecondSeat]) -> Iterator[Disagreement]:

@@ -12,6 +12,7 @@ from annotation.screening.form.spec import Choice, FieldKind, FieldSpec
 from annotation.screening.models import Candidate
 from ml.text import context
 from tests.support import run_jobs
+from webapp.accounts import tokens
 from webapp.notes.models import Note
 
 
@@ -53,6 +54,13 @@ def url(project, study):
     return lambda name, *ids: reverse(
         f"screening:{name}", args=[project.pk, study.pk, *(getattr(i, "pk", i) for i in ids)]
     )
+
+
+@pytest.fixture
+def listed_by_api(client, lead, project):
+    """Returns the rows of one of the project's lists, as the API gives them to the lead."""
+    headers = {"Authorization": f"Bearer {tokens.create(lead, 'Listing', 1)}"}
+    return lambda name: client.get(f"/api/v1/projects/{project.pk}/{name}/", headers=headers).json()["results"]
 
 
 @pytest.fixture

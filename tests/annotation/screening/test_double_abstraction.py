@@ -419,3 +419,16 @@ def test_the_listing_and_its_export(keys, entries, study, project, patients, dec
     [row] = client.get(f"/api/v1/projects/{project.pk}/double-abstractions/", headers=headers).json()["results"]
     assert (row["first_values"], row["second_values"]) == ({"ef": "40", "twice": "80"}, {"ef": "25", "twice": "50"})
     assert (row["patient_id"], row["differences"], row["resolution"]) == ("a", ["ef"], resolution.pk)
+
+
+def test_a_result_that_is_added_between_the_two_abstractions_is_no_disagreement(
+    entries, study, lead, patients, decide, record, add_field, browser_of, url, listed_by_api
+):
+    patients(a=TEXT)
+    decide("a", "case", entries=entries(ef="25"))
+    reduced = add_field("Reduced", "computed", formula="[ef_high] <= 40")
+    record("a", "case", entries=entries(ef="25"))
+    [compared] = browser_of(lead).get(url("double_agreement", reduced.key)).context["page"]
+    assert (compared.first, compared.second) == ("1", "1")
+    [row] = listed_by_api("double-abstractions")
+    assert row["first_values"] == row["second_values"] == {"ef": "25", "twice": "50", "reduced": "1"}

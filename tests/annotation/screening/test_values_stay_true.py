@@ -1,9 +1,11 @@
 """A recorded value stays true to its note, its unit and its patient while each of those changes."""
 
+import json
 from dataclasses import replace
 
 import pytest
 
+from annotation.screening import exports
 from annotation.screening.actions import audits
 from annotation.screening.actions.findings import FindingDetails
 from annotation.screening.data.records import begin_export
@@ -68,10 +70,13 @@ def test_an_audits_finding_follows_a_merge(study, lead, nurse, patients, add_fil
     assert (found.patient.identifier, found.standing) == ("new", standing)
 
 
-def test_a_result_that_is_added_later_is_exported_for_earlier_cases(quoted_case, study, lead, add_field):
+def test_a_result_that_is_added_later_is_exported_for_earlier_cases(quoted_case, study, lead, add_field, listed_by_api):
     add_field("Preserved", "computed", formula="[ef_low] >= 50")
     [record] = begin_export(lead, study, "export.tidy").records
     assert record.values["preserved"] == "1"
+    for export in (exports.cohort_lines, exports.log_lines):
+        assert [json.loads(line)["Preserved"] for line in export(lead, study, "jsonl")] == ["1"]
+    assert [row["values"] for row in listed_by_api("candidates")] == [{"ef": "55", "preserved": "1"}]
 
 
 def test_erasing_a_misfiled_note_takes_the_free_text_that_may_quote_it(

@@ -37,7 +37,7 @@ def overview(request: SignedInRequest, study: Study) -> HttpResponse:
             messages.success(request, "Saved the share.")
             return redirect(request.path)
     items = items_of(study)
-    pairs = list(queries.pairs(request.user, study))
+    pairs = queries.pairs_to_compare(request.user, study)
     page = Paginator(list(queries.to_resolve(items, pairs)), ON_A_PAGE).get_page(request.GET.get("page"))
     readings.record_patients_shown(request.user, study.project_id, (row.seat.candidate.patient_id for row in page))
     unread = queries.visible_seats(request.user, study).filter(second=None)
@@ -68,7 +68,7 @@ def draw_from_decided(request: SignedInRequest, study: Study) -> HttpResponse:
 def agreement_patients(request: SignedInRequest, study: Study, key: str) -> HttpResponse:
     """List the patients behind one item's agreement, starting with those on whom the abstractors differ."""
     spec = _item_or_404(study, key)
-    compared = agreement.compare_item(key, spec, list(queries.pairs(request.user, study)))
+    compared = agreement.compare_item(key, spec, queries.pairs_to_compare(request.user, study))
     page = Paginator(sorted(compared, key=lambda each: each.are_same), ON_A_PAGE).get_page(request.GET.get("page"))
     readings.record_patients_shown(request.user, study.project_id, (row.seat.candidate.patient_id for row in page))
     return render(request, "screening/double/agreement.html", {"study": study, "spec": spec, "page": page})

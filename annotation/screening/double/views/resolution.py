@@ -8,7 +8,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from annotation.screening.double import queries, resolving
-from annotation.screening.double.comparing import answer_of, differences, items_of
+from annotation.screening.double.comparing import add_missing_results, answer_of, differences, items_of
 from annotation.screening.double.forms import ResolutionForm
 from annotation.screening.form import answers
 from annotation.screening.form.quotes import NoteSpan, ShownQuote, open_quotes, stored_spans
@@ -85,6 +85,7 @@ def _side_by_side(request: SignedInRequest, study: Study, seat: SecondSeat) -> d
     second = seat.second
     assert second
     items = items_of(study)
+    add_missing_results(study, [first, second])
     readings.record_patients_shown(request.user, study.project_id, [candidate.patient_id])
     spans = {span for finding in (first, second) for key in items for span in _spans_of(finding, key)}
     quotes = open_quotes(request.user, NoteTexts(candidate.patient_id), spans)
