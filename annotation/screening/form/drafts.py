@@ -7,7 +7,7 @@ typed at, such as "review". It holds the page's inputs as they were typed, right
 from collections.abc import Collection
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils.datastructures import MultiValueDict
 
 from annotation.screening.form.abstraction import Posted
@@ -40,10 +40,15 @@ def keep_draft(user: User, study: Study, patient_id: int, desk: str, posted: Pos
 
 
 def find_draft(user: User, study: Study, patient_id: int, desk: str, last: Finding | None) -> Posted | None:
-    """Return this person's draft, unless a finding has been saved since it was typed. `last` is the latest one."""
-    draft = FormDraft.objects.filter(user=user, study=study, patient=patient_id, desk=desk).first()
-    is_current = draft is not None and draft.after == (str(last.pk) if last else "")
-    return MultiValueDict(draft.inputs) if draft and is_current else None
+    """Return this person's draft, unless a finding has been saved since it was typed. `last` is the latest one.
+
+    A draft about a patient who has been merged into this one counts too, if this one has none. It is not moved, so
+    undoing the merge gives it back.
+    """
+    drafts = FormDraft.objects.filter(user=user, study=study, desk=desk, after=str(last.pk) if last else "")
+    drafts = drafts.filter(Q(patient=patient_id) | Q(patient__merged_into=patient_id))
+    draft = drafts.order_by(F("patient__merged_into").asc(nulls_first=True), "-pk").first()
+    return MultiValueDict(draft.inputs) if draft else None
 
 
 def discard_draft(user: User, study: Study, patient_id: int, desk: str) -> None:

@@ -15,7 +15,9 @@ from annotation.screening.models import Candidate, Decision, FormDraft, Standing
 from annotation.studies.values import actions as values
 from ml.errors import InputError
 from ml.values.definitions import ValueDefinition
-from webapp.notes.models import Note, Patient
+from tests.support import run_jobs
+from webapp.notes.actions import undoing
+from webapp.notes.models import Import, Note, Patient
 from webapp.portal.erasure import erase_patient
 
 MERGE = {"feed.hl7": "MSH|^~\\&|EHR||||20260105||ADT^A40|1|P|2.5\rPID|||new^^^^MR\rMRG|old^^^^MR\r"}
@@ -55,6 +57,32 @@ def test_a_merge_keeps_the_quotes_and_the_record_id(quoted_case, study, lead, ad
     assert second.quotes == first.quotes != {}
     [after] = begin_export(lead, study, "export.redcap").records
     assert (after.values["patient_id"], after.values["record_id"]) == ("new", before.values["record_id"])
+
+
+@pytest.mark.parametrize("is_decided", [False, True])
+def test_a_draft_follows_its_patient_through_a_merge(
+    patients, add_field, add_files, decide, desk, nurse, browser_of, url, candidate, is_decided
+):
+    key = add_field("EF", "range").key
+    patients(old="Has CHF.", new="CHF again.")
+    after = decide("old", "case").pk if is_decided else ""
+    browser_of(nurse).post(url("draft", candidate("old").patient_id, "review"), {key: "30", "after": after})
+    add_files(MERGE)
+    assert desk("new").form[key] == ["30"]
+    browser_of(nurse).post(url("draft", candidate("new").patient_id, "review"), {key: "35", "after": after})
+    assert desk("new").form[key] == ["35"]
+
+
+def test_undoing_a_merge_gives_the_draft_back(
+    patients, add_field, add_files, desk, lead, nurse, browser_of, url, candidate
+):
+    key = add_field("EF", "range").key
+    patients(old="Has CHF.", new="CHF again.")
+    browser_of(nurse).post(url("draft", candidate("old").patient_id, "review"), {key: "30"})
+    add_files(MERGE)
+    undoing.start_undoing(lead, Import.objects.latest("pk"))
+    run_jobs()
+    assert (desk("old").form[key], desk("new").form[key]) == (["30"], [""])
 
 
 @pytest.mark.parametrize(("outcome", "standing"), [("case", Standing.CASE_TO_RECHECK), ("in_doubt", Standing.IN_DOUBT)])
