@@ -154,12 +154,18 @@ class CandidateFields(Fields):
     condition = serializers.CharField(source="study.condition")
     rejection_reason = serializers.CharField(source="decision.rejection_reason", allow_null=True)
     values = serializers.SerializerMethodField(help_text="Of the study’s form, by each field’s variable name")
+    flags_not_shown = serializers.SerializerMethodField(
+        help_text="How many flagged notes the decision was made without"
+    )
 
     # `Candidates.before_showing` puts each study's form in the context, and each field's variable name by its key.
     def get_values(self, candidate: Candidate) -> dict[str, Any]:
         form = self.context["forms"][candidate.study_id]
         values = form.with_missing_results(candidate.decision.values) if candidate.decision else {}
         return {self.context["field_names"].get(key, key): value for key, value in values.items()}
+
+    def get_flags_not_shown(self, candidate: Candidate) -> int | None:
+        return len(candidate.decision.flags_not_shown) if candidate.decision else None
 
     # Every candidate has a stage stored, but it means something only for a case.
     def get_stage(self, candidate: Candidate) -> str | None:

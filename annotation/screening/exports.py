@@ -54,6 +54,7 @@ COHORT_COLUMNS = [
 ]
 # These come after the study's own fields.
 _LAST_COLUMNS = ["standing", "condition", "rejection_reason"]
+_LAST_LOG_COLUMNS = [*_LAST_COLUMNS, "flags_not_shown"]
 _TIME_COLUMNS = ["waiting_since", "decided_at", "approached_at", "enrolled_at"]
 _PARSERS: writing.ColumnParsers = {"onset": date.fromisoformat, **dict.fromkeys(_TIME_COLUMNS, datetime.fromisoformat)}
 
@@ -64,9 +65,9 @@ _FieldColumns = dict[str, tuple[str, FieldSpec]]
 
 def log_lines(user: User, study: Study, format: str) -> Iterator[Any]:
     """Return the log as a file in `format`: a row for each decision, and for each patient who waits for one."""
-    field_columns = _field_columns(study, LOG_COLUMNS)
+    field_columns = _field_columns(study, [*LOG_COLUMNS, *_LAST_LOG_COLUMNS])
     candidates = _begin_export(user, study, queries.every_candidate(study), audit_action="export.screening-log")
-    columns = [*LOG_COLUMNS, *field_columns, *_LAST_COLUMNS]
+    columns = [*LOG_COLUMNS, *field_columns, *_LAST_LOG_COLUMNS]
     # A "waiting" row has only a few cells of its own, and gets None in the other columns.
     empty_row = dict.fromkeys(columns)
     form = form_of(study)
@@ -76,7 +77,7 @@ def log_lines(user: User, study: Study, format: str) -> Iterator[Any]:
 
 def cohort_lines(user: User, study: Study, format: str) -> Iterator[Any]:
     """Return the cohort as a file in `format`: a row for each confirmed case."""
-    field_columns = _field_columns(study, COHORT_COLUMNS)
+    field_columns = _field_columns(study, [*COHORT_COLUMNS, *_LAST_COLUMNS])
     cases = _begin_export(
         user, study, queries.every_candidate(study).filter(queries.IS_CASE), audit_action="export.cohort"
     )
@@ -114,7 +115,7 @@ def _field_columns(study: Study, fixed_columns: list[str]) -> _FieldColumns:
     columns: _FieldColumns = {}
     for field in Field.objects.filter(study=study).order_by("is_retired", "position", "pk"):
         spec = field.spec
-        is_taken = spec.label in [*fixed_columns, *_LAST_COLUMNS, *columns]
+        is_taken = spec.label in [*fixed_columns, *columns]
         columns[f"{spec.label} ({field.pk})" if is_taken else spec.label] = (field.key, spec)
     return columns
 
@@ -136,6 +137,7 @@ def _log_rows(candidate: Candidate, form: AbstractionForm, field_columns: _Field
             "answer": question.answer if question else None,
             "answered_by": str(question.answered_by or "") if question else None,
             "recruitment": candidate.stage if decision.pk == candidate.confirmation_id else None,
+            "flags_not_shown": len(decision.flags_not_shown),
         }
     if waits_for_abstractor:
         yield {

@@ -1,5 +1,6 @@
 """A record with more notes than a page holds, at each of the abstractors' desks."""
 
+import json
 import re
 from collections import defaultdict
 from datetime import date, timedelta
@@ -10,6 +11,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from annotation.screening import exports
 from annotation.screening.actions import audits
 from annotation.screening.double import drawing
 from annotation.screening.form.extracts import Extractor
@@ -143,6 +145,15 @@ def test_a_rejection_without_some_flagged_notes_must_be_meant_and_rests_on_the_r
     assert candidate("A").standing == Standing.WAITING
     screen = open_desk()
     assert screen.names[0] == "A-1" and screen.form["evidence"] == list(map(str, ids_of("A-1")))
+
+
+def test_the_log_and_the_api_count_the_flagged_notes_that_a_rejection_did_without(
+    open_desk, patients, study, lead, listed_by_api
+):
+    patients(B="Has CHF.")
+    open_desk().save("not_a_case", passes_over="on")
+    for rows in (map(json.loads, exports.log_lines(lead, study, "jsonl")), listed_by_api("candidates")):
+        assert {row["patient_id"]: row["flags_not_shown"] for row in rows} == {"A": 25, "B": None}
 
 
 def test_a_flag_that_the_page_neither_showed_nor_counted_brings_the_patient_back(open_desk, candidate):
