@@ -2,11 +2,13 @@
 
 from datetime import date, timedelta
 
+from django.urls import reverse
 from playwright.sync_api import expect
 
 from annotation.screening.models import Candidate, Decision
 from tests.browser.steps import accessible, choose, press
 from webapp.notes.models import Note
+from webapp.review import actions as questions
 
 
 def test_a_long_record_is_read_in_pages(live_server, study, member, add_notes, open_signed_in):
@@ -45,3 +47,20 @@ def test_a_long_record_is_read_in_pages(live_server, study, member, add_notes, o
     decision = Decision.objects.get()
     assert (len(decision.rests_on), len(decision.flags_seen), len(decision.flags_not_shown)) == (43, 40, 5)
     assert list(decision.evidence.all()) == [Note.objects.get(identifier=days[6])]
+
+
+def test_an_answer_stays_while_a_physician_turns_the_pages(live_server, project, member, add_notes, open_signed_in):
+    add_notes([{"patient_id": "A", "text": f"Day {day}."} for day in range(21)])
+    physician = member("physician")
+    notes = {note: [] for note in Note.objects.all()}
+    question = questions.ask(member("abstractor"), next(iter(notes)).patient, "CHF", "Is it?", notes)
+    page = open_signed_in(physician, live_server.url, reverse("review:next_question", args=[project.pk]))
+    page.get_by_label("Your answer").fill("It is")
+    page.keyboard.press("Escape")
+    page.keyboard.press("Alt+m")
+    expect(page.locator(".note-text")).to_have_text(["Day 0."])
+    accessible(page)
+    page.keyboard.type("not.")
+    press(page, "Control+Enter", "Sent to")
+    question.refresh_from_db()
+    assert question.answer == "It is not."

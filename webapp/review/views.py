@@ -7,6 +7,7 @@ is to hold it for a while, so that no other physician is given it.
 from typing import Any
 
 from django.contrib import messages
+from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -22,6 +23,8 @@ from webapp.review.forms import AnswerForm
 from webapp.review.models import Question
 from webapp.review.work import QUEUE_ROWS_SHOWN
 
+_NOTES_ON_A_PAGE = 20
+
 
 @project_view(Role.PHYSICIAN)
 @saves.with_notes_kept
@@ -36,7 +39,7 @@ def next_question(request: SignedInRequest, project: Project) -> HttpResponse:
 @project_view(Role.PHYSICIAN)
 @saves.with_notes_kept
 def question_page(request: SignedInRequest, project: Project, question_id: int) -> HttpResponse:
-    """Show a question beside its notes, and claim it if it still needs an answer."""
+    """Show a question beside a page of its notes, and claim it if it still needs an answer."""
     question = get_object_or_404(queries.visible_questions(request.user, project), pk=question_id)
     may_answer = False
     if not (question.answered_at or question.withdrawn_at):
@@ -44,13 +47,15 @@ def question_page(request: SignedInRequest, project: Project, question_id: int) 
         may_answer = claims.claim_and_drop_others(
             request.user, project.pk, question, others=Question.objects.filter(project=project)
         )
-    notes = Note.objects.filter(pk__in=question.notes.all()).with_people().in_date_order()
+    note_page = Paginator(_note_ids_in_reading_order(question), _NOTES_ON_A_PAGE).get_page(request.GET.get("page"))
+    notes = Note.objects.filter(pk__in=note_page.object_list).with_people().in_date_order()
     # Opening a note records in the audit log that the user read it.
     with written_together():
-        opened_notes = [open_note(request.user, note, _highlights_in(note, question)) for note in notes]
+        opened_notes = [open_note(request.user, note, _highlights_in(note.pk, question)) for note in notes]
     context = {
         "question": question,
         "may_answer": may_answer,
+        "note_page": note_page,
         "notes": opened_notes,
         "note": opened_notes[-1].note,  # the patient banner describes the latest
     }
@@ -70,10 +75,22 @@ def answer(request: SignedInRequest, project: Project, question_id: int) -> Http
     return redirect("review:next_question", project.pk)
 
 
-def _highlights_in(note: Note, question: Question) -> list[Highlight]:
+def _note_ids_in_reading_order(question: Question) -> list[int]:
+    """Put the notes that affirm something first, then those with any other highlight, and in each group the latest."""
+
+    def rank(note_id: int) -> tuple[bool, bool]:
+        highlights = _highlights_in(note_id, question)
+        # A label says that the words are negated, historical, hypothetical or about a relative.
+        return all(highlight.label for highlight in highlights), not highlights
+
+    latest_first = question.notes.in_date_order().reverse().values_list("pk", flat=True)
+    return sorted(latest_first, key=rank)
+
+
+def _highlights_in(note_id: int, question: Question) -> list[Highlight]:
     """Return what the asker highlighted in the note."""
     # The highlights are stored as JSON, which turns each note's id into text and each highlight into a list.
-    return [Highlight(*values) for values in question.highlights.get(str(note.pk), [])]
+    return [Highlight(*values) for values in question.highlights.get(str(note_id), [])]
 
 
 def _queue_context(request: SignedInRequest) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import lxml.html
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
 
 from annotation.screening import exports
 from annotation.screening.actions import audits
@@ -168,6 +169,20 @@ def test_a_question_waits_for_its_answer_and_a_rejection_after_it_must_still_be_
     open_desk().save("asked", reason="Is this heart failure?")
     assert candidate("A").standing == Standing.ASKED and candidate("A").question.notes.count() == 20
     assert open_desk().save("not_a_case").status_code == 422
+
+
+def test_a_physician_gets_a_questions_notes_in_pages_with_the_most_telling_first(
+    open_desk, project, member, decide, browser_of
+):
+    physician = member("physician")
+    address = reverse("review:question", args=[project.pk, decide("A", "asked", reason="Is it?").question_id])
+    client = browser_of(physician)
+    first = Screen(client, address)
+    assert first.names == ["A0", *(f"A{day}" for day in range(26, 45))]
+    assert notes_read_by(physician) == sorted(first.note_ids)
+    later = [Screen(client, f"{address}?page={number}") for number in (2, 3, 4)]
+    assert later[-1].names == [f"A{day}" for day in range(45, 55)]
+    assert notes_read_by(physician) == sorted(Note.objects.values_list("pk", flat=True))
 
 
 def test_a_case_keeps_evidence_from_later_pages_when_it_is_opened_again(open_desk):
