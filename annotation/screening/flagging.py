@@ -33,6 +33,11 @@ class Flagging(NamedTuple):
         return point_at(self.version, self.target)
 
     @property
+    def keeps_features(self) -> bool:
+        """Say whether screening keeps each note's features, for the next model that the study learns."""
+        return self.version is not None and is_self_taught(self.version)
+
+    @property
     def is_terms_alone(self) -> bool:
         """Say whether the lead has chosen to use no model, now or later."""
         return not self.uses_model and not self.is_learning

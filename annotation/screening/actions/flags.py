@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from django.db import transaction
 
 from annotation.screening.actions.candidates import refresh_candidates
+from annotation.screening.flagging import flagging_of
 from annotation.screening.models import KeptFeatures, Result
 from annotation.studies.actions import lock_study
 from annotation.studies.models import Study
@@ -18,6 +19,8 @@ from webapp.registry.models import ModelVersion
 
 if TYPE_CHECKING:
     from ml.screening.model import Screened
+
+_FEATURES_DISCARDED_AT_ONCE = 1000
 
 
 class NoteOutcome(NamedTuple):
@@ -72,6 +75,19 @@ def keep_features(project_id: int, recipe_key: int, packed_by_note: Mapping[int,
         remaining_ids = Note.objects.filter(pk__in=list(packed_by_note)).order_by("pk").values_list("pk", flat=True)
         rows = [{"note": pk, "recipe_key": recipe_key, "counts": packed_by_note[pk]} for pk in remaining_ids]
         bulk.insert_or_update(KeptFeatures, rows, unique_fields=("note",))
+
+
+def discard_unused_features(project_id: int) -> None:
+    """Delete the project's kept features, unless one of its studies still learns from them.
+
+    They go in batches, so that no save at a desk waits for long. Call it outside any transaction.
+    """
+    if any(flagging_of(study).keeps_features for study in Study.objects.filter(project=project_id)):
+        return
+    kept_ids = list(KeptFeatures.objects.filter(note__project=project_id).values_list("pk", flat=True))
+    for first in range(0, len(kept_ids), _FEATURES_DISCARDED_AT_ONCE):
+        with locks.notes_kept(project_id):
+            KeptFeatures.objects.filter(pk__in=kept_ids[first : first + _FEATURES_DISCARDED_AT_ONCE]).delete()
 
 
 def _columns_of(note_id: int, outcome: NoteOutcome) -> dict[str, object]:

@@ -13,7 +13,7 @@ from django.db.models import Exists, OuterRef
 
 from annotation.screening import queries
 from annotation.screening.actions.criteria import start_rechecking_if_due
-from annotation.screening.actions.flags import store_results
+from annotation.screening.actions.flags import discard_unused_features, store_results
 from annotation.screening.actions.training import learn_if_due
 from annotation.screening.models import Result, Setup
 from annotation.studies.models import Study
@@ -83,6 +83,8 @@ def finish(run: Run) -> None:
     job = run.job
     # The import that this job follows may have brought codes or details for patients who were screened before.
     start_rechecking_if_due(job.project)
+    # Every choice of a model, or of the terms alone, starts this job.
+    discard_unused_features(job.project.pk)
     studies = _unpaused_studies(job)
     for study in studies:
         # The job does not fail if a later one is about to screen the same notes, perhaps with a sound model.

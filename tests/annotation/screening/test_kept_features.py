@@ -115,6 +115,24 @@ def test_a_study_that_does_not_learn_keeps_nothing(patients, learn):
     assert not KeptFeatures.objects.exists()
 
 
+@pytest.mark.parametrize("choice", ["terms", "trained model"])
+def test_features_go_once_the_study_stops_learning(learned, learn, lead, study, choice):
+    assert KeptFeatures.objects.count() == len(TEXTS)
+    if choice == "terms":
+        screening.screen_with_terms(lead, study, keeps_learning=False)
+        run_jobs()
+    else:
+        learn(TEXTS["ankles"], is_learned=False)
+    assert not KeptFeatures.objects.exists()
+
+
+def test_features_stay_while_another_study_learns(learned, lead, project):
+    other = studies.create(lead, project, HEART_FAILURE._replace(condition="Gout", terms=["gout"]))
+    screening.screen_with_terms(lead, other, keeps_learning=False)
+    run_jobs()
+    assert KeptFeatures.objects.count() == len(TEXTS)
+
+
 def test_features_go_with_their_note(learned, lead, patients, administrator):
     patients(late="A new note.")
     assert KeptFeatures.objects.count() == len(TEXTS) + 1
