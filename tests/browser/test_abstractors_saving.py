@@ -275,3 +275,16 @@ def test_typing_or_a_second_click_in_recruitment_moves_no_one(ward, nurse, open_
         approached.click()
         page.get_by_role("button", name="Not eligible").click()
     expect(page.locator("#problem")).to_contain_text("You pressed “Not eligible” while that was being saved")
+
+
+def test_recruitment_is_worked_from_the_keyboard(ward, nurse, open_as):
+    page = open_as(nurse, reverse("screening:recruitment", args=[ward.project_id, ward.pk]) + "?stage=eligible")
+    for key in ["ArrowDown", "ArrowDown", "ArrowUp", *"2 calls", "Escape", "ArrowRight"]:
+        page.keyboard.press(key)
+    press(page, "Enter", "B is marked approached")
+    # B has left this list, so the focus is on A, where Enter alone does nothing.
+    for key in ["Enter", "ArrowRight", "ArrowRight"]:
+        page.keyboard.press(key)
+    press(page, "Enter", "A is marked not eligible")
+    steps = RecruitmentStep.objects.values_list("candidate__patient__identifier", "stage", "comment")
+    assert list(steps) == [("B", "approached", "2 calls"), ("A", "ineligible", "")]
