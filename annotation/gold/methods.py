@@ -35,8 +35,11 @@ def methods_paragraph(round: Round, notes: Sequence[RatedNote], figures: Figures
         sentences += _describe_erasures(round)
         sentences += _describe_rating(round, notes, figures)
     sentences += _describe_sets(round, figures)
-    sentences += _describe_rulings(notes, figures)
-    sentences += _describe_agreement(figures)
+    sentences += _describe_rulings(round, notes, figures)
+    if round.is_rated_once:
+        sentences.append("As no note had two raters, agreement was not measured.")
+    else:
+        sentences += _describe_agreement(figures)
     return " ".join(sentences)
 
 
@@ -72,7 +75,13 @@ def _describe_erasures(round: Round) -> Iterator[str]:
 def _describe_rating(round: Round, notes: Sequence[RatedNote], figures: Figures) -> Iterator[str]:
     needed = round.raters_per_note
     took_part = len(figures["scale_use"])  # "scale_use" has an entry for each rater who gave a rating.
-    yield f"Each note needed {needed} physician{pluralize(needed)}, and {took_part} took part."
+    is_lone_rater = needed == 1 and took_part == 1
+    if is_lone_rater:
+        yield "One physician rated the notes."
+    elif needed == 1:
+        yield f"Each note went to one of {took_part} physicians."
+    else:
+        yield f"Each note needed {needed} physicians, and {took_part} took part."
     if leavers := round.raters.exclude(left_at=None).count():
         yield (
             f"During the round {leavers} rater{pluralize(leavers)} left, and any ratings that they had given were kept."
@@ -81,14 +90,14 @@ def _describe_rating(round: Round, notes: Sequence[RatedNote], figures: Figures)
     version_numbers = sorted({rating.instructions.number for rating in ratings if rating.instructions})
     listed_versions = get_text_list([str(number) for number in version_numbers], "and")
     highlighted = "highlighted" if round.highlight_terms else "not highlighted"
+    who = "The rater" if is_lone_rater else "Raters"
+    order = "a random order" if is_lone_rater else "their own random order"
     yield (
-        f"Raters followed version{pluralize(version_numbers)} {listed_versions} of the written "
-        f"instructions, and saw the notes in their own random order, with the terms {highlighted}."
+        f"{who} followed version{pluralize(version_numbers)} {listed_versions} of the written "
+        f"instructions, and saw the notes in {order}, with the terms {highlighted}."
     )
-    yield (
-        "During the round they were blind to each other’s ratings, to why a note was drawn, to its codes and to any "
-        "model’s score."
-    )
+    were_blind = "the rater was blind" if is_lone_rater else "they were blind to each other’s ratings,"
+    yield f"During the round {were_blind} to why a note was drawn, to its codes and to any model’s score."
     earlier = SampledNote.objects.filter(round__study=round.study_id, round__number__lt=round.number)
     # Notes are compared by identifier, so that an amended version counts as the same note.
     rated_earlier = earlier.filter(seats__rating__isnull=False).values("note__identifier")
@@ -124,7 +133,7 @@ def _describe_sets(round: Round, figures: Figures) -> Iterator[str]:
             )
 
 
-def _describe_rulings(notes: Sequence[RatedNote], figures: Figures) -> Iterator[str]:
+def _describe_rulings(round: Round, notes: Sequence[RatedNote], figures: Figures) -> Iterator[str]:
     rulings = [note.ruling for note in notes if note.ruling]
     if not rulings:
         yield "No note was adjudicated."
@@ -138,11 +147,12 @@ def _describe_rulings(notes: Sequence[RatedNote], figures: Figures) -> Iterator[
         who = f"In all {len(adjudicator_ids)} physicians, of whom {also_rated} had also rated,"
     undecided = sum(ruling.label == NEITHER for ruling in rulings)
     undecided_clause = f", finding that {undecided:,} could not be decided" if undecided else ""
-    yield (
-        f"{who} saw the ratings of {len(rulings):,} of the {count_notes(figures['disputed'])} outside the complete "
-        f"set, and ruled on them{undecided_clause}."
-    )
-    yield f"With the complete set, the rulings gave an adjudicated set of {_set_size(figures['adjudicated'])}."
+    unlabeled = f"the {count_notes(figures['disputed'])}"
+    ruled_on = f"{len(rulings):,} of {unlabeled}" if len(rulings) < figures["disputed"] else unlabeled
+    why_unlabeled = "rated indeterminate" if round.is_rated_once else "outside the complete set"
+    yield f"{who} saw the ratings, and ruled on {ruled_on} {why_unlabeled}{undecided_clause}."
+    labeled = "the other labels" if round.is_rated_once else "the complete set"
+    yield f"With {labeled}, the rulings gave an adjudicated set of {_set_size(figures['adjudicated'])}."
 
 
 def _describe_agreement(figures: Figures) -> Iterator[str]:

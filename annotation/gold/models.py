@@ -8,6 +8,8 @@ In the complete set, a note's ratings are all positive or all negative. The part
 beside those. The adjudicated set is the complete set and the notes that were ruled positive or negative.
 """
 
+from functools import cached_property
+
 from django.db import models
 from django.urls import reverse
 
@@ -85,6 +87,12 @@ class Round(models.Model):
     @property
     def is_open(self) -> bool:
         return self.drawn_at is not None and self.closed_at is None
+
+    @cached_property
+    def is_rated_once(self) -> bool:
+        """Say whether each note has a single rater, so that there is no agreement or dispute to speak of."""
+        # An imported note may have more ratings than it needs.
+        return self.raters_per_note == 1 and self.seats.count() <= self.sample.count()
 
     @property
     def state(self) -> str:

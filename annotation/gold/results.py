@@ -87,6 +87,11 @@ class RatedNote:
         return "withdrawn" if self.is_withdrawn else "amended"
 
 
+def set_titles_of(round: Round) -> dict[str, str]:
+    """Return the title of each set that the round's pages show. With one rater, partial is the same as complete."""
+    return {"complete": "By the rating alone", "adjudicated": "With the rulings"} if round.is_rated_once else SET_TITLES
+
+
 def rated_notes(round: Round) -> list[RatedNote]:
     return _load_rated_notes(round, round.sample.all())
 

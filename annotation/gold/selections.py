@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from annotation.gold.models import Round
-from annotation.gold.results import SET_TITLES, RatedNote
+from annotation.gold.results import SET_TITLES, RatedNote, set_titles_of
 from ml.evaluation.scale import NEGATIVE, POSITIVE, SCALE, side_of_rating
 
 
@@ -44,9 +44,7 @@ _NAMED_SELECTIONS = {
     "fully_rated": NoteSelection("Notes with all their ratings", lambda note: note.fully_rated),
     "paired": NoteSelection("Notes with two ratings or more", lambda note: len(note.ratings) >= 2),
     "disputed": NoteSelection("Notes in dispute", lambda note: note.is_disputed),
-    "all_indeterminate": NoteSelection(
-        "Notes that everyone rated Indeterminate", lambda note: note.is_all_indeterminate
-    ),
+    "all_indeterminate": NoteSelection("Notes rated only Indeterminate", lambda note: note.is_all_indeterminate),
     "changed": NoteSelection("Notes that have since been amended or withdrawn", lambda note: bool(note.change)),
     "awaiting_ruling": NoteSelection("Notes that await a ruling", lambda note: note.awaits_ruling),
     "same_rating": NoteSelection("Notes that all rated alike", _has_one_rating_from_all),
@@ -64,15 +62,16 @@ _VALUE_WRITTEN_AS = {"": None, **{str(value): value for value in SCALE}}
 def parse_selection(round: Round, query: Mapping[str, str]) -> NoteSelection:
     """Return the selection that the query string names. An unknown name, rater or value raises KeyError."""
     if query.get("set") in SET_TITLES and query.get("label") in (POSITIVE, NEGATIVE):
-        return _select_by_label(query["set"], query["label"])
+        return _select_by_label(round, query["set"], query["label"])
     if "rater" in query:
         return _select_by_raters(round, query)
     return _NAMED_SELECTIONS[query.get("show", "all")]
 
 
-def _select_by_label(set_name: str, label: str) -> NoteSelection:
+def _select_by_label(round: Round, set_name: str, label: str) -> NoteSelection:
+    title = (SET_TITLES | set_titles_of(round))[set_name]
     # A rated note has a property, named after each set, that gives its label there.
-    return NoteSelection(f"{SET_TITLES[set_name]}: {label}", lambda note: getattr(note, set_name) == label)
+    return NoteSelection(f"{title}: {label}", lambda note: getattr(note, set_name) == label)
 
 
 def _select_by_raters(round: Round, query: Mapping[str, str]) -> NoteSelection:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from annotation.gold.models import Round, RoundKind
-from annotation.gold.results import SET_TITLES
+from annotation.gold.results import set_titles_of
 from ml.evaluation.scale import NEGATIVE, POSITIVE, SCALE
 
 Figures = Mapping[str, Any]
@@ -127,7 +127,7 @@ def _totals(round: Round, figures: Figures, notes_url: str) -> dict[str, LinkedC
 def _set_rows(round: Round, figures: Figures, notes_url: str) -> list[AgreementSetRow]:
     """Return the size of each agreement set. A practice round has no adjudicator, and so no adjudicated set."""
     rows = []
-    for name, title in SET_TITLES.items():
+    for name, title in set_titles_of(round).items():
         if name == "adjudicated" and round.kind == RoundKind.PRACTICE:
             continue
         counts = [_link_count(figures[name][label], notes_url, set=name, label=label) for label in (POSITIVE, NEGATIVE)]

@@ -4,6 +4,7 @@ import io
 import json
 import re
 from importlib import import_module
+from itertools import cycle
 
 import pytest
 from django.apps import apps
@@ -13,7 +14,7 @@ from django.db import connection
 from django.urls import reverse
 
 from annotation.gold import results
-from annotation.gold.actions import adjudication, gold_sets, rounds
+from annotation.gold.actions import adjudication, gold_sets, rating, rounds
 from annotation.gold.models import GoldSet, Rating, Round, Ruling
 from annotation.studies import actions as studies
 from annotation.studies.definitions import Definition
@@ -117,8 +118,28 @@ def test_the_paragraph_claims_no_more_than_happened(closed, judge, lead, physici
     rate_all(again, TABLE)
     rounds.close(lead, again)
     methods = gold_sets.freeze(lead, again).methods
-    assert "7 notes had been rated before" in methods and "Agreement could not be measured" in methods
-    assert "Complete agreement" not in methods
+    assert "7 notes had been rated before" in methods
+
+
+@pytest.mark.parametrize(
+    ("rater_count", "who"), [(1, "One physician rated the notes. The rater followed"), (2, "one of 2 physicians")]
+)
+def test_a_round_with_one_rater_for_each_note_speaks_of_no_agreement(
+    draw, lead, physicians, browser_of, url, rater_count, who
+):
+    round = draw(design=(0, 0, 4), raters=physicians[:rater_count], each=1)
+    for rater, value in zip(cycle(round.raters.all()), [1, 3, 5, 5]):
+        rating.rate(rater, rating.next_seat(rater).pk, value)
+    rounds.close(lead, round)
+    adjudication.name_adjudicator(lead, round, physicians[2])
+    [unsure] = [note.sampled for note in results.rated_notes(round) if note.takes_ruling]
+    assert "This note was rated Indeterminate" in browser_of(physicians[2]).get(url("compare", round, unsure)).text
+    adjudication.rule(physicians[2], unsure, "positive", "Because")
+    page = browser_of(lead).get(gold_sets.freeze(lead, round).get_absolute_url()).text
+    assert who in page
+    assert "ruled on the 1 note rated indeterminate" in page and "adjudicated set of 4 notes (2 positive)" in page
+    assert "By the rating alone" in page and "Each note has one rater, so agreement is not measured." in page
+    assert not re.search("dispute|overlap|Everyone|kappa|Complete|complete set", page.partition("<main")[2])
 
 
 def test_an_export_says_which_notes_were_amended_since(closed, lead, add_notes, browser_of, url, export_url):
