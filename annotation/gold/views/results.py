@@ -54,6 +54,7 @@ def _render_round(request: SignedInRequest, round: Round, problem: str = "") -> 
         # The form that freezes the round sends this hash back, and is refused if a ruling has changed meanwhile.
         "rulings_seen": results.digest_of_rulings(round),
         "size": round.sample.count(),
+        "is_ready_to_close": round.is_open and not seats.count_lacking(round),
         "pools": pools.pools_of(round),
         "remarks": list(pools.remarks_on_sample(round)),
         "blind": not visibility.is_sighted(request.user, round),

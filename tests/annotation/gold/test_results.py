@@ -247,3 +247,14 @@ def test_a_form_of_ratings_sent_twice_makes_one_round(notes, study, lead, browse
         upload = SimpleUploadedFile("r.csv", b"note_id,rater,rating\nn1,a,1\n")
         client.post(url("import", study), drawn | {"file": upload})
     assert Round.objects.count() == 1
+
+
+def test_the_lead_is_told_when_a_round_is_ready_to_close(round, rate_all, lead, browser_of):
+    def is_told():
+        return "All the ratings are in" in browser_of(lead).get(round.get_absolute_url()).text
+
+    assert not is_told()
+    rate_all(round, TABLE)
+    assert is_told()
+    rounds.close(lead, round)
+    assert not is_told()
