@@ -36,6 +36,9 @@ _PATIENTS_SHOWN = 10
 def overview(request: SignedInRequest, study: Study) -> HttpResponse:
     """Show the study's flow diagram, how its notes are flagged, its jobs and the first patients in its queue."""
     setup = setup_of(study)
+    # A job needs attention if it is under way, or was the last of its kind to end and failed. The jobs are read before
+    # the counts, so that one which ends in between is still shown, and then has the page opened again.
+    jobs = Job.objects.filter(project=study.project_id).needing_attention("screen", "learn", "email")
     candidates = queries.visible_candidates(request.user, study)
     listed = candidates.select_related("study", "patient", "decision__created_by", "decision__question")
     # This is the order of the queue. The standings that need a decision have the lowest numbers.
@@ -50,8 +53,7 @@ def overview(request: SignedInRequest, study: Study) -> HttpResponse:
         "study": study,
         "setup": setup,
         "flagging": flagging_of(study),
-        # A job needs attention if it is under way, or was the last of its kind to end and failed.
-        "jobs": Job.objects.filter(project=study.project_id).needing_attention("screen", "learn", "email"),
+        "jobs": jobs,
         "counted": counted,
         "unscreened": 0 if _has_been_screened_since(study, counted) else counted.counts.unscreened,
         "with_unread_part": counted.counts.with_unread_part,

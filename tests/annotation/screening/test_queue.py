@@ -9,6 +9,7 @@ from annotation.screening.actions.findings import FindingDetails
 from annotation.screening.form.actions import retire_field
 from annotation.screening.models import Candidate, Decision, setup_of
 from annotation.screening.tasks import screening as tasks
+from annotation.screening.views import overview
 from annotation.studies import actions as studies
 from annotation.studies.definitions import HEART_FAILURE
 from ml.errors import InputError
@@ -60,6 +61,23 @@ def test_an_arrival_does_not_wait_behind_a_backlog(study, project, lead, add_not
     assert (Candidate.objects.count(), queries.unscreened(study).count()) == (1, 1)
     run_jobs()
     assert not queries.unscreened(study).exists()
+
+
+def test_a_screening_that_ends_while_the_page_is_made_is_not_asked_for_again(
+    study, lead, patients, browser_of, url, monkeypatch
+):
+    patients(A="Dropsy")
+    studies.change(lead, study, HEART_FAILURE._replace(terms=["dropsy"]))
+    count = overview.counts_to_show
+
+    def count_and_then_finish(*arguments):
+        counted = count(*arguments)
+        run_jobs()
+        return counted
+
+    monkeypatch.setattr(overview, "counts_to_show", count_and_then_finish)
+    page = browser_of(lead).get(url("overview")).text
+    assert "The notes are being screened" in page and "yet to be screened" not in page
 
 
 def test_a_paused_study_catches_up(study, lead, nurse, project, patients):
