@@ -16,7 +16,7 @@ from webapp.notes import readings
 from webapp.notes.models import Note
 from webapp.notes.viewer import Highlight
 
-LIST_TITLES = {"flags": "Flags", "include": "Include", "exclude": "Exclude"}
+LIST_TITLES = {"flags": "Also flags", "include": "Include", "exclude": "Exclude"}
 _LONGEST_QUOTE = 60
 
 

@@ -267,7 +267,7 @@ def test_a_patients_criteria_have_their_evidence_and_a_quote_is_audited(study, a
         study, RecordOutline(study, shown.patient_id), NoteTexts(shown.patient_id), nurse, {shown.pk}
     )
     assert {title: [(row.verdict, row.rules_out, row.evidence) for row in each] for title, each in rows.items()} == {
-        "Flags": [("met", False, [("LVEF of 25%", None, f"{shown.pk}-6-17")])],
+        "Also flags": [("met", False, [("LVEF of 25%", None, f"{shown.pk}-6-17")])],
         "Include": [("met", False, [("Age 70", shown.pk, "")])],
         "Exclude": [("met", True, [("dialysis", None, f"{unshown.pk}-3-11")])],
     }
