@@ -55,7 +55,7 @@ def require_same_model(chart: Chart, seen: PageState) -> None:
 
     A first model's suggestions may arrive unseen, since a coder may work by hand until they do.
     """
-    if seen.version_id and chart.version and chart.version_id != seen.version_id:
+    if seen.version_id and chart.version_id and chart.version_id != seen.version_id:
         raise OutOfDateError(f"The model has changed, and the suggestions now come from {chart.version}.")
 
 

@@ -9,7 +9,7 @@ evidence, and its key is the name by which the page highlights it. A finding is 
 until the coder overrides it. A release is the edition of a code set for the encounter's date.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -138,8 +138,7 @@ class Panel:
             "release_name": diagnosis_release.name,
             # This warns of any of the sheet's code sets whose release for the date is not loaded.
             "release_notice": workspace.releases.notice(systems),
-            # This is the last edit that can be undone.
-            "last_step": workspace.chart.steps.filter(sheet_before__isnull=False).values("pk", "said").last(),
+            "last_step": self._last_step_to_undo(),
             "progress": self.progress(),
             # The built-in model suggests nothing for a date before ICD-10-CM began.
             "is_before_the_code_book": bool(workspace.day and workspace.day < FIRST_DAY),
@@ -152,6 +151,13 @@ class Panel:
                 line.code.code for line in sheet.lines if line.evidence and not workspace.current_evidence(line)
             ],
         }
+
+    def _last_step_to_undo(self) -> Mapping[str, Any] | None:
+        chart = self.workspace.chart
+        # A chart that no one has begun has none, so the query is skipped.
+        if not chart.saved_sheet:
+            return None
+        return chart.steps.filter(sheet_before__isnull=False).values("pk", "said").last()
 
     def highlights(self, note_id: int) -> list[Highlight]:
         """Return a highlight for each quote of this note that any row may show."""

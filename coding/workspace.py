@@ -23,14 +23,16 @@ from coding.seen import PageState, digest_of
 from coding.sheet import EXEMPT, Line
 from ml.terminology.codes import DIAGNOSES, ICD10CM, Code
 from webapp.catalogue.releases import Releases
-from webapp.notes.models import Setting
+from webapp.notes.models import Note, Setting
 
 
 class Workspace:
     """One reading of a chart. It keeps what it has queried, so make a new one after an edit."""
 
-    def __init__(self, chart: Chart) -> None:
+    def __init__(self, chart: Chart, notes: Sequence[Note] | None = None) -> None:
+        """Give the encounter's current `notes` if they are already at hand."""
         self.chart = chart
+        self._notes = notes
         self.sheet = chart.sheet
         self.day = chart.date
         self.setting = chart.setting
@@ -40,6 +42,8 @@ class Workspace:
     @cached_property
     def note_ids(self) -> frozenset[int]:
         """Return the ids of the encounter's current notes."""
+        if self._notes is not None:
+            return frozenset(note.pk for note in self._notes)
         return frozenset(self.chart.notes.values_list("pk", flat=True))
 
     @property

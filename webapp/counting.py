@@ -16,9 +16,18 @@ class MoreThan(int):
 
 def count_up_to_limit(rows: QuerySet[Any], most: int = COUNT_LIMIT) -> int:
     """Return the number of rows, or `MoreThan(most)` if there are over `most`."""
+    return limited(len(ids_up_to_limit(rows, most)), most)
+
+
+def ids_up_to_limit(rows: QuerySet[Any], most: int = COUNT_LIMIT) -> QuerySet[Any, Any]:
+    """Return the ids of as many of the rows as it takes to tell that there are over `most`."""
     # Unlike `rows.count()`, this keeps the rows' order, which an index gives. With no order, PostgreSQL may pick a
     # scan that finds the matching rows last.
-    row_count = len(rows.values_list("pk")[: most + 1])
+    return rows.values_list("pk")[: most + 1]
+
+
+def limited(row_count: int, most: int = COUNT_LIMIT) -> int:
+    """Return the count that a page shows, given the number of `ids_up_to_limit`."""
     return MoreThan(most) if row_count > most else row_count
 
 

@@ -6,39 +6,63 @@ another rater can then take it.
 A rater is one physician's part in a round, and a round is a sample of notes to be rated.
 """
 
-from collections.abc import Iterable
+from typing import Any, NamedTuple
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import F, QuerySet
 
 from annotation.gold.models import SHUFFLE_MODULUS, Rater, Round, SampledNote, Seat
-from webapp.accounts.models import Role
+from webapp.accounts.models import Role, User
 from webapp.accounts.permissions import people_with
 from webapp.notes.models import Withdrawal
-from webapp.review.claims import claimable_items
+from webapp.review.claims import claimable_items, first_unlocked
+from webapp.statements import built_once
 
 NO_LONGER_HELD = (
     "This note is no longer yours. It was left open so long that it went to another rater, or it was erased."
 )
 
 
+class RaterIds(NamedTuple):
+    """All that decides which seats a rater holds or could claim, and in what order. None of it ever changes."""
+
+    user_id: int
+    round_id: int
+    project_id: int
+    shuffle_key: int
+
+    @classmethod
+    def of(cls, rater: Rater) -> "RaterIds":
+        return cls(rater.account.pk, rater.round_id, rater.round.study.project_id, rater.shuffle_key)
+
+
 def held_by(rater: Rater) -> QuerySet[Seat]:
-    return Seat.objects.filter(round=rater.round_id, claimed_by=rater.account.pk)
+    return held_by_ids(RaterIds.of(rater))
 
 
-def claimable_by(rater: Rater) -> QuerySet[Seat]:
-    """Return the seats that the rater could claim, at notes where they have none, in the rater's own order.
+def held_by_ids(rater: RaterIds) -> QuerySet[Seat]:
+    return Seat.objects.filter(round=rater.round_id, claimed_by=rater.user_id)
+
+
+@built_once
+def unrated(rater: RaterIds) -> QuerySet[Seat]:
+    """Return the rater's seats that have no rating. Those that were put off are in the order of that."""
+    return held_by_ids(rater).filter(rating=None).order_by("put_off_at")
+
+
+@built_once
+def first_claimable(rater: RaterIds) -> QuerySet[Seat]:
+    """Lock and return the first seat that the rater could claim, in the rater's own order.
 
     At one note, an empty seat comes before a lapsed one, whose rater may only be at lunch.
     """
-    at_new_notes = _seats_open_to(rater).filter(~Q(sampled__in=held_by(rater).values("sampled")))
     # Multiplying by the rater's key, modulo a prime, puts the notes in another order for each rater.
     place_in_shuffle = F("sampled__shuffle_key") * rater.shuffle_key % SHUFFLE_MODULUS
-    return at_new_notes.order_by(place_in_shuffle, F("claimed_by").asc(nulls_first=True), "pk")
+    return first_unlocked(_claimable(rater).order_by(place_in_shuffle, F("claimed_by").asc(nulls_first=True), "pk"))
 
 
-def count_claimable_notes(rater: Rater, held_sampled_ids: Iterable[int]) -> int:
-    """Count the notes that the rater could still claim, apart from the sampled notes that they hold already."""
-    return len(set(_seats_open_to(rater).values_list("sampled", flat=True)).difference(held_sampled_ids))
+def count_claimable_notes(rater: Rater) -> int:
+    """Count the notes that the rater could still claim, apart from those that they hold already."""
+    return _claimable_notes(RaterIds.of(rater)).count()
 
 
 def count_lacking(round: Round) -> int:
@@ -53,12 +77,21 @@ def raters_present(round: Round) -> QuerySet[Rater]:
 
 def withdrawn_notes(round: Round) -> QuerySet[SampledNote]:
     """Return the round's sampled notes that an import has since withdrawn."""
-    withdrawn = Withdrawal.objects.filter(project=round.study.project_id).values("identifier")
-    return SampledNote.objects.filter(round=round.pk, note__identifier__in=withdrawn)
+    return _withdrawn_from(round.pk, round.study.project_id)
 
 
-def _seats_open_to(rater: Rater) -> QuerySet[Seat]:
-    """Return the round's seats that are empty, lapsed or the rater's own, except those of withdrawn notes."""
-    in_round = Seat.objects.filter(round=rater.round_id)
-    # `claimable_items` leaves out the seats that another rater holds.
-    return claimable_items(rater.account, in_round.exclude(sampled__in=withdrawn_notes(rater.round)))
+def _withdrawn_from(round_id: int, project_id: int) -> QuerySet[SampledNote]:
+    withdrawn = Withdrawal.objects.filter(project=project_id).values("identifier")
+    return SampledNote.objects.filter(round=round_id, note__identifier__in=withdrawn)
+
+
+def _claimable(rater: RaterIds) -> QuerySet[Seat]:
+    """Return the round's empty and lapsed seats, except at notes that are withdrawn or where the rater has one."""
+    seats = Seat.objects.filter(round=rater.round_id).exclude(sampled__in=held_by_ids(rater).values("sampled"))
+    seats = seats.exclude(sampled__in=_withdrawn_from(rater.round_id, rater.project_id))
+    return claimable_items(User(pk=rater.user_id), seats)
+
+
+@built_once
+def _claimable_notes(rater: RaterIds) -> QuerySet[Seat, Any]:
+    return _claimable(rater).values_list("sampled").distinct()

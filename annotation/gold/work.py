@@ -27,9 +27,7 @@ def _rating_work(user: User, rounds: QuerySet[Round]) -> Iterator[WaitingWork]:
     """Yield an entry for each round in which the user can rate, with the notes that they hold or could claim."""
     raters = Rater.objects.filter(round__in=rounds, user=user, may_rate=True)
     for rater in raters.select_related("round__study", "user"):
-        rating_by_sampled_id = dict(seats.held_by(rater).values_list("sampled", "rating"))
-        held_unrated = sum(rating_id is None for rating_id in rating_by_sampled_id.values())
-        to_rate = held_unrated + seats.count_claimable_notes(rater, rating_by_sampled_id.keys())
+        to_rate = seats.unrated(seats.RaterIds.of(rater)).count() + seats.count_claimable_notes(rater)
         link_text = "Rate notes" if to_rate else "See my ratings"
         yield _entry(rater.round, link_text, to_rate, verb="to rate", url_name="gold:next")
 

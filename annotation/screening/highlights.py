@@ -4,17 +4,20 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ml.screening.spotter import Spotter
+from ml.text.shared import SharedReading
 from webapp.notes.models import Note
 from webapp.notes.viewer import Highlight
 
 
-def mention_highlights(note: Note, spotter: Spotter) -> list[Highlight]:
+def mention_highlights(note: Note, spotter: Spotter, reading: SharedReading | None = None) -> list[Highlight]:
     """Highlight each mention of the study's terms, labeled with its context, such as "negated" or "left out".
 
     `spotter` is the study's search for its terms. "Left out" is for a mention in a section that the study skips.
+    Give the note's `reading` if other parts of the page read it too.
     """
+    parsed = spotter.read_shared(reading) if reading else spotter.read(note.text)
     highlights = []
-    for span, mention in spotter.mentions(note.text):
+    for span, mention in spotter.mentions_in(parsed):
         labels = list(mention.contexts)
         if mention.section in spotter.sections_left_out:
             labels.append("left out")

@@ -4,7 +4,11 @@ from collections.abc import Iterable
 
 from django.db.models import Q
 
+from ml.text.shared import SharedReading
 from webapp.notes.models import Note, NoteQuerySet
+
+# This is in characters. A reading takes about forty times its text's memory, and a page has twenty notes.
+_LONGEST_KEPT_READING = 100_000
 
 
 def notes_of(patient_id: int) -> NoteQuerySet:
@@ -18,6 +22,7 @@ class NoteTexts:
     def __init__(self, patient_id: int) -> None:
         self.patient_id = patient_id
         self._note_by_id: dict[int, Note] = {}
+        self._reading_by_id: dict[int, SharedReading] = {}
 
     def fetch(self, note_ids: Iterable[int]) -> dict[int, Note]:
         """Return those of the notes that are the patient's, by their ids."""
@@ -25,3 +30,9 @@ class NoteTexts:
         if missing_ids := wanted_ids - self._note_by_id.keys():
             self._note_by_id |= notes_of(self.patient_id).select_related("patient").in_bulk(missing_ids)
         return {note_id: self._note_by_id[note_id] for note_id in sorted(wanted_ids & self._note_by_id.keys())}
+
+    def reading_of(self, note: Note) -> SharedReading:
+        """Return the note's reading, which the form's proposals and the highlights share."""
+        if len(note.text) > _LONGEST_KEPT_READING:
+            return SharedReading(note.text)
+        return self._reading_by_id.setdefault(note.pk, SharedReading(note.text))

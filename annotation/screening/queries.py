@@ -13,9 +13,9 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Now
 from django.db.models.lookups import IsNull
 from django.urls import reverse
-from django.utils import timezone
 
 from annotation.screening.models import (
     ASKED_STANDINGS,
@@ -128,7 +128,7 @@ def cases(user: User, study: Study) -> QuerySet[Candidate]:
 def ready_for(user: User, study: Study) -> QuerySet[Candidate]:
     """Return the patients whom the user could decide on now, were no colleague holding any."""
     # An answer goes to the asker, and to everyone if the asker leaves it for a day.
-    answered_long_ago = Q(decision__question__answered_at__lt=timezone.now() - _ANSWER_KEPT_FOR_ASKER)
+    answered_long_ago = Q(decision__question__answered_at__lt=Now() - _ANSWER_KEPT_FOR_ASKER)
     answered_for_user = Q(decision__question__answered_at__isnull=False, decision__created_by=user)
     ready = answered_long_ago | answered_for_user | ~Q(standing__in=ASKED_STANDINGS)
     return blinding.without_hidden_patients(

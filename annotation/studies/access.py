@@ -19,7 +19,9 @@ def study_view(*roles: Role) -> Callable[[View], View]:
         @project_view(*roles)
         @wraps(view)
         def gated(request: SignedInRequest, project: Project, study_id: int, **arguments: Any) -> HttpResponseBase:
-            return view(request, get_object_or_404(Study, project=project, pk=study_id), **arguments)
+            study = get_object_or_404(Study, project=project, pk=study_id)
+            study.project = project  # This spares a query for the project.
+            return view(request, study, **arguments)
 
         return gated
 

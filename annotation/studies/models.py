@@ -11,6 +11,7 @@ from ml.terminology.patterns import CodePatterns
 from ml.values.definitions import STANDARD_VALUES, ValueDefinition
 from ml.values.finder import ValueFinder, finder_of
 from webapp.accounts.models import Project, User
+from webapp.statements import built_once
 
 
 class Study(models.Model):
@@ -70,7 +71,8 @@ class Study(models.Model):
 
     @cached_property
     def instructions(self) -> "Instructions":
-        return self.instruction_versions.latest("number")
+        [latest] = _latest_instructions(self.pk).instances()
+        return latest
 
 
 class Instructions(models.Model):
@@ -84,3 +86,8 @@ class Instructions(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["study", "number"], name="one_text_for_a_version")]
+
+
+@built_once
+def _latest_instructions(study_id: int) -> models.QuerySet[Instructions]:
+    return Instructions.objects.filter(study=study_id).order_by("-number")[:1]

@@ -42,19 +42,27 @@ def open_chart(user: User, chart: Chart) -> bool:
         return False
     # This lock holds off any deletion of the project's notes, and must be the first that is taken.
     locks.keep_notes(chart.project_id)
-    charts = Chart.objects.filter(project=chart.project_id)
-    claimed_before_ids = list(charts.filter(claimed_by=user).exclude(pk=chart.pk).values_list("pk", flat=True))
-    is_claimed = claims.claim_and_drop_others(user, chart.project_id, chart, others=charts)
-    # Stop the clocks of the charts whose claims were just given up. A locked one is skipped, as waiting for a second
-    # row could deadlock with a worker that updates both.
-    released = charts.filter(pk__in=claimed_before_ids, claimed_by=None).select_for_update(skip_locked=True)
-    charts.filter(pk__in=list(released.values_list("pk", flat=True))).update(touched_at=None)
-    if is_claimed:
-        # A clock that is running is left alone, so that reloading the page loses no time that was spent reading.
-        # A clock that was last touched more than `LONGEST_COUNTED_GAP` ago counts as stopped.
-        if_stopped = charts.filter(pk=chart.pk).exclude(touched_at__gt=timezone.now() - LONGEST_COUNTED_GAP)
-        if_stopped.update(touched_at=timezone.now())
-    return is_claimed
+    if not claims.claim(user, chart.project_id, chart):
+        _leave_other_charts(user, chart)
+        return False
+    turn_to_claimed_chart(user, chart)
+    return True
+
+
+def turn_to_claimed_chart(user: User, chart: Chart) -> None:
+    """Start the clock of a chart that the coder has just claimed, and give up the chart that they had before."""
+    _leave_other_charts(user, chart)
+    # A clock that is running is left alone, so that reloading the page loses no time that was spent reading.
+    # A clock that was last touched more than `LONGEST_COUNTED_GAP` ago counts as stopped.
+    now = timezone.now()
+    if chart.touched_at is None or chart.touched_at <= now - LONGEST_COUNTED_GAP:
+        Chart.objects.filter(pk=chart.pk).update(touched_at=now)
+
+
+def _leave_other_charts(user: User, chart: Chart) -> None:
+    """Give up the coder's claims on the project's other charts, and stop their clocks."""
+    others = Chart.objects.filter(project=chart.project_id)
+    claims.drop_other_claims(user, chart, others, also_cleared=["touched_at"])
 
 
 def lock_chart(user: User, chart: Chart) -> None:

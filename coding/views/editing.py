@@ -18,11 +18,13 @@ from coding.edits import read_edit
 from coding.forms import SeenForm
 from coding.panel import Panel, SuggestionProgress
 from coding.seen import PageState
-from coding.views.desk import get_chart_or_404, open_notes
+from coding.views.desk import get_chart_or_404
 from coding.workspace import Workspace
 from webapp.accounts.access import SignedInRequest, project_view
 from webapp.accounts.models import Project, Role
 from webapp.forms import cleaned_data_or_refuse
+from webapp.notes.models import Note
+from webapp.notes.viewer import open_note
 from webapp.review import saves
 from webapp.review.saves import with_notes_kept
 
@@ -73,5 +75,7 @@ def _render_sheet(
     # next save is refused if a note has come or gone.
     context["seen"] = replace(panel.workspace.seen, note_ids=seen.note_ids)
     if with_notes:
-        context["notes"] = open_notes(request, panel)
+        # These are the very notes that the sheet was laid out for, whatever an import has done since.
+        notes = Note.objects.filter(pk__in=panel.workspace.note_ids).in_date_order()
+        context["notes"] = [open_note(request.user, note, panel.highlights(note.pk)) for note in notes]
     return render(request, "coding/edited.html", context)

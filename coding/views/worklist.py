@@ -17,7 +17,7 @@ from django.utils import timezone
 from coding import worklist
 from coding.forms import WorklistForm
 from coding.models import Chart, CodeDecision
-from coding.views.desk import filters_session_key
+from coding.views.queue import filters_session_key
 from webapp import counting
 from webapp.accounts.access import SignedInRequest, project_view
 from webapp.accounts.models import Project, Role

@@ -78,7 +78,10 @@ class Spotter:
 
     def mentions(self, text: str) -> list[tuple[Span, TermMention]]:
         """Return each mention of a term in a note's text, in order, with its offsets."""
-        note = self.read(text)
+        return self.mentions_in(self.read(text))
+
+    def mentions_in(self, note: ParsedNote) -> list[tuple[Span, TermMention]]:
+        """Return what `mentions` would, for a note that `read` or `read_shared` has parsed."""
         return [(note.span(mention.hit.first, mention.hit.stop), mention) for mention in self.spot(note)]
 
     def spot(self, note: ParsedNote) -> list[TermMention]:

@@ -16,14 +16,14 @@ class SharedReading:
     """A note's text, with all that has been worked out from it so far."""
 
     def __init__(self, text: str) -> None:
-        self._text = text
+        self.text = text
         self._parsed_by_rules: dict[Rules, ParsedNote] = {}
         self._results: dict[Hashable, Any] = {}
 
     def parsed(self, rules: Rules, terms: PhraseMatcher = NO_TERMS) -> ParsedNote:
         """Return the note as parsed with these rules and terms. Only other rules make it read the text again."""
         if rules not in self._parsed_by_rules:
-            self._parsed_by_rules[rules] = ParsedNote(self._text, rules, NO_TERMS)
+            self._parsed_by_rules[rules] = ParsedNote(self.text, rules, NO_TERMS)
         return self._parsed_by_rules[rules].with_terms(terms)
 
     def once(self, key: Hashable, work_out: Callable[[], T]) -> T:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from ml.errors import InputError
 from ml.text.context import ParsedNote
 from ml.text.rules import rules_with
-from ml.text.shared import NO_TERMS
+from ml.text.shared import SharedReading
 from ml.text.tokens import Span
 from ml.values.cutting import Cutter
 from ml.values.dates import WrittenDate
@@ -68,9 +68,13 @@ class ValueFinder:
 
     def find(self, text: str, note_date: datetime.date | None = None) -> list[FoundValue]:
         """Return a note's values, in order. `note_date` places dates such as "3 months ago"."""
-        if not self._gate.may_have_a_name(text):
+        return self.find_shared(SharedReading(text), note_date)
+
+    def find_shared(self, reading: SharedReading, note_date: datetime.date | None = None) -> list[FoundValue]:
+        """Return what `find` would, from a reading that others share."""
+        if not self._gate.may_have_a_name(reading.text):
             return []
-        return self.find_in(ParsedNote(text, rules_with(), NO_TERMS), note_date)
+        return self.find_in(reading.parsed(rules_with()), note_date)
 
     def find_in(self, note: ParsedNote, note_date: datetime.date | None = None) -> list[FoundValue]:
         """Return the values of a note that is already parsed, in order."""

@@ -72,6 +72,11 @@ def chart(visit, suggest):
     return chart
 
 
+def is_saved(reply):
+    """A chart that leaves the desk is answered with the next one, or with a redirect if there is none."""
+    return reply.status_code == 302 or "HX-Push-Url" in reply.headers
+
+
 class Desk:
     """One coder's page, with the requests that its script sends."""
 
@@ -117,7 +122,7 @@ class Desk:
         self.does(*edits)
         self.does(*(reject(suggestion.code) for suggestion in self.now.needing_decision))
         self.does(*(set_poa(line.code.code, "Y") for line in self.now.diagnoses if not line.poa))
-        assert self.finalise().status_code == 302
+        assert is_saved(self.finalise())
         self.chart.refresh_from_db()
 
     @property

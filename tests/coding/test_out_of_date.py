@@ -11,6 +11,7 @@ from coding.actions.charts import store_suggestions
 from coding.models import Chart, Finalisation, Step
 from coding.quotes import quote_typed_words
 from ml.corpus.notes import NoteRecord, WithdrawnNote
+from tests.coding.conftest import is_saved
 from tests.coding.edits import (
     accept,
     reject,
@@ -101,7 +102,7 @@ def test_a_repeat_that_comes_late_does_nothing_again(desk, member):
     desk.does(withdraw(Question.objects.get().pk))
     desk.finalise(**finalised)
     desk.post("reopen", reason="A typo", **reopened)
-    assert desk.post("hold", question="Acute?", **held).status_code == desk.finalise(**finalised).status_code == 302
+    assert is_saved(desk.post("hold", question="Acute?", **held)) and is_saved(desk.finalise(**finalised))
     assert desk.now.chart.status == "started"
     desk.finalise()
     assert desk.post("reopen", reason="A typo", **reopened).status_code == 302

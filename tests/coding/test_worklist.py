@@ -10,12 +10,15 @@ from coding.actions.suggesting import resume
 from coding.models import Chart
 from tests.coding.edits import (
     accept,
+    reject,
     set_date,
+    set_poa,
     set_setting,
     swap,
 )
 from tests.releases import install_part
 from tests.support import at_once, run_jobs
+from webapp.audit.models import Entry
 from webapp.portal.under_way import work_under_way
 
 
@@ -151,3 +154,15 @@ def test_opening_a_chart_waits_for_no_other_that_a_worker_has_locked(visit, desk
         Chart.objects.select_for_update().get(pk=earlier.chart.pk)
         [page] = at_once(open_the_later, [None])
     assert page.context["may_edit"]
+
+
+def test_finalizing_answers_with_the_next_encounter_claimed_timed_and_audited(desk, visit, coder):
+    following = visit(text="Essential hypertension.", note_id="b", encounter_id="F", date="2026-05-02")
+    desk.does(accept("I50.22"), reject("R50.9"), set_poa("I50.22", "Y"))
+    reply = desk.finalise()
+    following.refresh_from_db()
+    assert reply.headers["HX-Push-Url"] == following.get_absolute_url()
+    assert "Finalized E." in reply.text and "Essential hypertension." in reply.text
+    assert following.claimed_by == coder and following.touched_at
+    last_entries = list(Entry.objects.order_by("pk").values_list("action", "subject_id"))[-2:]
+    assert last_entries == [("work.claim", following.pk), ("note.read", following.notes.get().pk)]

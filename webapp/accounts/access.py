@@ -5,12 +5,14 @@ from functools import wraps
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
+from django.db.models import F, QuerySet
 from django.http import Http404, HttpRequest, HttpResponseBase
 from django_htmx.middleware import HtmxDetails
 
 from webapp.accounts import sessions
-from webapp.accounts.models import Membership, Project, Role, User
+from webapp.accounts.models import Project, Role, User
 from webapp.accounts.permissions import OVERSEERS, require_administrator
+from webapp.statements import built_once
 
 View = Callable[..., HttpResponseBase]
 
@@ -29,12 +31,21 @@ def admit_to_project(user: User, project_id: int, allowed_roles: Collection[Role
 
     Raise a 404 if they are not in the project, and a 403 if they have only other roles.
     """
-    memberships = list(Membership.objects.filter(user=user.pk, project__pk=project_id).select_related("project"))
-    if not memberships:
+    copies_of_project: list[Any] = _project_with_each_role(user.pk, project_id).instances()
+    if not copies_of_project:
         raise Http404
-    if not any(membership.role in allowed_roles for membership in memberships):
+    roles = {project.role for project in copies_of_project}
+    if roles.isdisjoint(allowed_roles):
         raise PermissionDenied
-    return memberships[0].project, {membership.role for membership in memberships}
+    user.roles_when_admitted[project_id] = roles
+    return copies_of_project[0], roles
+
+
+@built_once
+def _project_with_each_role(user_id: int, project_id: int) -> QuerySet[Project]:
+    """Return the project once for each role that the user has in it, with that `role`."""
+    projects = Project.objects.filter(pk=project_id, memberships__user=user_id)
+    return projects.annotate(role=F("memberships__role")).order_by()
 
 
 def project_view(*roles: Role) -> Callable[[View], View]:

@@ -30,7 +30,11 @@ def require_role(user: User | None, project_id: int, *roles: Role) -> None:
 
     A user of None is a worker or the operator's command line, which may do anything.
     """
-    if user is not None and roles_of(user, project_id).isdisjoint(roles):
+    if user is None:
+        return
+    # Each request loads its user afresh, so these roles were read a moment ago.
+    was_admitted_with_one = not user.roles_when_admitted.get(project_id, set()).isdisjoint(roles)
+    if not was_admitted_with_one and roles_of(user, project_id).isdisjoint(roles):
         raise PermissionDenied
 
 

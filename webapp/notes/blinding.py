@@ -14,17 +14,18 @@ from django.db.models import Model, QuerySet
 from ml.errors import InputError
 from webapp.accounts.models import User
 from webapp.notes.models import Blind
+from webapp.statements import built_once
 
 AnyModel = TypeVar("AnyModel", bound=Model)
 
 
 def is_blind(user: User, patient_id: int) -> bool:
     """Say whether this patient's codes, flags and suggestions must be hidden from the user."""
-    return _hidden_patient_ids(user).filter(note__patient=patient_id).exists()
+    return Blind.objects.filter(user=user, note__patient=patient_id).exists()
 
 
 def is_blind_to_anyone(user: User, project_id: int) -> bool:
-    return _hidden_patient_ids(user).filter(note__project=project_id).exists()
+    return bool(_first_blind_in(user.pk, project_id).rows())
 
 
 def require_no_hidden_patients(user: User, project_id: int) -> None:
@@ -40,9 +41,15 @@ def without_hidden_patients(rows: QuerySet[AnyModel], user: User, patient_field:
 
     `patient_field` is the lookup from a row to its patient, such as "encounter__patient".
     """
-    return rows.exclude(**{f"{patient_field}__in": _hidden_patient_ids(user)})
+    return rows.exclude(**{f"{patient_field}__in": _hidden_patient_ids(user.pk).as_subquery()})
 
 
-def _hidden_patient_ids(user: User) -> QuerySet[Blind, Any]:
+@built_once
+def _hidden_patient_ids(user_id: int) -> QuerySet[Blind, Any]:
     """Return a subquery of the ids of the patients to whom the user is blind, in any project."""
-    return Blind.objects.filter(user=user).values("note__patient")
+    return Blind.objects.filter(user=user_id).values("note__patient")
+
+
+@built_once
+def _first_blind_in(user_id: int, project_id: int) -> QuerySet[Blind, Any]:
+    return Blind.objects.filter(user=user_id, note__project=project_id).values_list("pk")[:1]

@@ -8,13 +8,14 @@ With `savepoint=False`, a function opens a transaction if there is none, and oth
 two queries that a savepoint costs. `of=["self"]` locks only the items' rows, and not those of any joined table.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import timedelta
 from typing import TypeVar
 
 from django.core.exceptions import ObjectDoesNotExist
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Q, QuerySet
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from ml.errors import InputError
@@ -23,6 +24,7 @@ from webapp.accounts.models import User
 from webapp.audit.actions import record_action
 from webapp.review.models import Claimable
 from webapp.review.saves import OutOfDateError
+from webapp.statements import Statement
 
 CLAIM_LASTS = timedelta(minutes=30)
 ItemT = TypeVar("ItemT", bound=Claimable)
@@ -30,17 +32,29 @@ ItemT = TypeVar("ItemT", bound=Claimable)
 
 def claimable_items(user: User, items: QuerySet[ItemT]) -> QuerySet[ItemT]:
     """Keep the items that the user could claim: those that are unclaimed, theirs already, or whose claim has lapsed."""
-    return items.filter(Q(claimed_by=None) | Q(claimed_by=user.pk) | Q(claimed_until__lt=timezone.now()))
+    return items.filter(Q(claimed_by=None) | Q(claimed_by=user.pk) | Q(claimed_until__lt=Now()))
+
+
+def first_unlocked(items: QuerySet[ItemT]) -> QuerySet[ItemT]:
+    """Return a query that locks and gives the first of the items that no other transaction has locked."""
+    # SQLite ignores the row lock, but its transactions take turns.
+    return items.select_for_update(skip_locked=True, of=["self"])[:1]
 
 
 @transaction.atomic(savepoint=False)
 def claim_first(user: User, project_id: int, items: QuerySet[ItemT]) -> ItemT | None:
-    """Claim and return the first of the items that no one else holds. Return None if there is none."""
-    # SQLite ignores the row lock, but its transactions take turns.
-    item = claimable_items(user, items).select_for_update(skip_locked=True, of=["self"]).first()
-    if item and claim(user, project_id, item):
-        return item
-    return None
+    """Claim and return the first of the items, which are in order, that no one else holds, if there is one."""
+    return _claim_any(user, project_id, first_unlocked(claimable_items(user, items)))
+
+
+@transaction.atomic(savepoint=False)
+def claim_first_kept(user: User, project_id: int, first: Statement[ItemT]) -> ItemT | None:
+    """Do as `claim_first` does, with a kept statement for the `first_unlocked` of the user's `claimable_items`."""
+    return _claim_any(user, project_id, first.instances())
+
+
+def _claim_any(user: User, project_id: int, items: Iterable[ItemT]) -> ItemT | None:
+    return next((item for item in items if claim(user, project_id, item)), None)
 
 
 @transaction.atomic(savepoint=False)
@@ -50,10 +64,18 @@ def claim(user: User, project_id: int, item: Claimable) -> bool:
     The claim then lasts for `CLAIM_LASTS`, even if it was held for good. `item` is updated to match, and a claim that
     is not a renewal is audited.
     """
-    until = timezone.now() + CLAIM_LASTS
-    row = type(item)._default_manager.filter(pk=item.pk)
-    # One conditional UPDATE both checks and claims, so of two people only one can succeed.
-    was_claimed = claimable_items(user, row).update(claimed_by=user, claimed_until=until)
+    now = timezone.now()
+    until = now + CLAIM_LASTS
+    as_stored = connection.ops.adapt_datetimefield_value
+    # One conditional UPDATE both checks and claims, so of two people only one can succeed. Its condition is that of
+    # `claimable_items`. It is written out because every save at a desk runs it once or twice.
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"UPDATE {item._meta.db_table} SET claimed_by_id = %s, claimed_until = %s "
+            "WHERE id = %s AND (claimed_by_id IS NULL OR claimed_by_id = %s OR claimed_until < %s)",
+            [user.pk, as_stored(until), item.pk, user.pk, as_stored(now)],
+        )
+        was_claimed = cursor.rowcount == 1
     if not was_claimed:
         return False
     is_renewal = item.claimed_by_id == user.pk
@@ -66,18 +88,24 @@ def claim(user: User, project_id: int, item: Claimable) -> bool:
 
 @transaction.atomic(savepoint=False)
 def claim_and_drop_others(user: User, project_id: int, item: ItemT, others: QuerySet[ItemT]) -> bool:
-    """Claim the item, and give up the user's claims among `others`, so that browsing a queue does not lock it up.
-
-    Return whether the user got the item.
-    """
+    """Claim the item, and give up the user's claims among `others`. Return whether the user got the item."""
     is_claimed = claim(user, project_id, item)
+    drop_other_claims(user, item, others)
+    return is_claimed
+
+
+@transaction.atomic(savepoint=False)
+def drop_other_claims(user: User, item: ItemT, others: QuerySet[ItemT], also_cleared: Collection[str] = ()) -> None:
+    """Give up the user's claims among `others`, apart from the item, so that browsing a queue does not lock it up.
+
+    `also_cleared` names more fields to empty in the rows that are given up.
+    """
     # Waiting for a second row could deadlock with a worker that updates both. So a row that another transaction has
     # locked is skipped, and its claim will lapse.
-    left_behind = others.filter(claimed_by=user).exclude(pk=item.pk).select_for_update(skip_locked=True, of=["self"])
-    ids_to_free = list(left_behind.values_list("pk", flat=True))
-    if ids_to_free:
-        type(item)._default_manager.filter(pk__in=ids_to_free).update(claimed_by=None, claimed_until=None)
-    return is_claimed
+    held_ids = others.filter(claimed_by=user.pk).select_for_update(skip_locked=True, of=["self"]).values_list("pk")
+    if ids_to_free := [held_id for (held_id,) in held_ids if held_id != item.pk]:
+        cleared = dict.fromkeys(["claimed_by", "claimed_until", *also_cleared])
+        type(item)._default_manager.filter(pk__in=ids_to_free).update(**cleared)
 
 
 def require_claim(user: User, project_id: int, item: Claimable) -> None:

@@ -23,7 +23,7 @@ from webapp import locks
 from webapp.accounts.models import Role
 from webapp.accounts.permissions import require_role
 from webapp.audit.actions import record_action
-from webapp.review.claims import claim_first
+from webapp.review.claims import claim_first, claim_first_kept
 
 MAX_MARKS = 20  # in one note
 STEPS_KEPT = 30  # how many of the latest steps at a seat can be undone
@@ -126,7 +126,8 @@ def undo(rater: Rater, seat_id: int, kind: StepKind, version_seen: RatedVersion 
 
 def _claim_next_seat(rater: Rater) -> Seat | None:
     """Return the seat that the rater has open, or else a new one, or else the one that was put off longest ago."""
-    unrated = list(seats.held_by(rater).filter(rating=None).order_by("put_off_at"))
+    ids = seats.RaterIds.of(rater)
+    unrated = seats.unrated(ids).instances()
     for seat in unrated:
         if seat.put_off_at is None:
             renewed = _renew_claim(rater, seat)
@@ -134,7 +135,7 @@ def _claim_next_seat(rater: Rater) -> Seat | None:
                 return renewed
     # The seats are sorted by when they were put off, the earliest first.
     longest_put_off = next((seat for seat in unrated if seat.put_off_at), None)
-    return claim_first(rater.account, _project_id(rater), seats.claimable_by(rater)) or longest_put_off
+    return claim_first_kept(rater.account, ids.project_id, seats.first_claimable(ids)) or longest_put_off
 
 
 def _renew_claim(rater: Rater, seat: Seat) -> Seat | None:

@@ -26,6 +26,7 @@ from ml.errors import InputError
 from ml.evaluation.scale import SCALE
 from webapp.accounts.access import SignedInRequest, project_view
 from webapp.accounts.models import Project, Role
+from webapp.audit.actions import written_together
 from webapp.forms import cleaned_data_or_refuse
 from webapp.notes.viewer import Highlight, open_note, term_highlights
 from webapp.review import saves
@@ -54,7 +55,7 @@ def seat_page(request: SignedInRequest, project: Project, round_id: int, seat_id
 @require_POST
 def rate(request: SignedInRequest, project: Project, round_id: int, seat_id: int) -> HttpResponse:
     """Save a rating, and reply with the next note."""
-    with saves.once(request) as is_new:
+    with saves.once(request) as is_new, written_together():
         rater = _rater_or_404(request, project, round_id)
         sent = cleaned_data_or_refuse(RatingForm(request.POST))
         if is_new:
@@ -76,7 +77,7 @@ def rate(request: SignedInRequest, project: Project, round_id: int, seat_id: int
 @require_POST
 def put_off(request: SignedInRequest, project: Project, round_id: int, seat_id: int) -> HttpResponse:
     """Send the note to the back of the rater's queue, and reply with the next."""
-    with saves.once(request) as is_new:
+    with saves.once(request) as is_new, written_together():
         rater = _rater_or_404(request, project, round_id)
         sent = cleaned_data_or_refuse(CommentForm(request.POST))
         if is_new:
@@ -93,7 +94,7 @@ def put_off(request: SignedInRequest, project: Project, round_id: int, seat_id: 
 @require_POST
 def undo(request: SignedInRequest, project: Project, round_id: int, seat_id: int) -> HttpResponse:
     """Take back the rater's last step at a seat, and reply with that seat."""
-    with saves.once(request) as is_new:
+    with saves.once(request) as is_new, written_together():
         rater = _rater_or_404(request, project, round_id)
         sent = cleaned_data_or_refuse(UndoForm(request.POST))
         if is_new:
@@ -106,7 +107,7 @@ def undo(request: SignedInRequest, project: Project, round_id: int, seat_id: int
 @require_POST
 def mark(request: SignedInRequest, project: Project, round_id: int, seat_id: int) -> HttpResponse:
     """Mark some words that decided the rating, or remove a mark, and reply with the same seat."""
-    with saves.once(request) as is_new:
+    with saves.once(request) as is_new, written_together():
         rater = _rater_or_404(request, project, round_id)
         form = MarkForm(request.POST)
         sent = cleaned_data_or_refuse(form)

@@ -6,10 +6,14 @@ A seat holds one rater's work on one note, and a step is one piece of that work:
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from django.db.models import QuerySet
+from django.db.models.fields.json import KT
+
 from annotation.gold import seats, steps
 from annotation.gold.models import Rater, Seat
 from annotation.gold.versions import RatedVersion
 from ml.evaluation.scale import SCALE
+from webapp.statements import built_once
 
 RECENT_SHOWN = 8  # how many rated notes the pane lists beside a new note
 
@@ -18,7 +22,6 @@ class HeldSeat(NamedTuple):
     """What the pane needs to know of one of the rater's seats."""
 
     pk: int
-    sampled_id: int
     revision: int
     worked_at: datetime | None
     put_off_at: datetime | None
@@ -52,13 +55,13 @@ def queue_context(rater: Rater, open_seat: Seat | None, *, show_all: bool) -> di
 
     `open_seat` is the seat whose note is on the screen, if any.
     """
-    held_seats = _held_seats(rater)
+    held_seats = [HeldSeat(*row) for row in _held_seats(seats.RaterIds.of(rater)).rows()]
     # Ratings' ids rise with time. The `or 0` is only for the type checker.
     rated = sorted((seat for seat in held_seats if seat.rating_id), key=lambda seat: seat.rating_id or 0, reverse=True)
     lists_every_rated = show_all or open_seat is None or open_seat.rating_id is not None
     rated_shown = rated if lists_every_rated else rated[:RECENT_SHOWN]
     # These are the notes that the rater has yet to claim, and still could.
-    free_count = seats.count_claimable_notes(rater, [seat.sampled_id for seat in held_seats]) if rater.may_rate else 0
+    free_count = seats.count_claimable_notes(rater) if rater.may_rate else 0
     return {
         "done": len(rated),
         "total": len(held_seats) + free_count,
@@ -69,13 +72,14 @@ def queue_context(rater: Rater, open_seat: Seat | None, *, show_all: bool) -> di
     }
 
 
-def _held_seats(rater: Rater) -> list[HeldSeat]:
+@built_once
+def _held_seats(rater: seats.RaterIds) -> QuerySet[Seat, Any]:
     # The columns are in the order of HeldSeat's fields.
-    seat_columns = ["pk", "sampled", "revision", "worked_at", "put_off_at", "steps__0__kind"]
+    seat_columns = ["pk", "revision", "worked_at", "put_off_at", "last_step"]
     rating_columns = ["rating", "rating__value", "rating__instructions"]
     note_columns = ["sampled__note__identifier", "sampled__note__is_current"]
-    rows = seats.held_by(rater).values_list(*seat_columns, *rating_columns, *note_columns)
-    return [HeldSeat(*row) for row in rows]
+    held = seats.held_by_ids(rater).annotate(last_step=KT("steps__0__kind"))
+    return held.values_list(*seat_columns, *rating_columns, *note_columns)
 
 
 def _offer_undo(held_seats: list[HeldSeat], open_seat: Seat | None) -> UndoOffer | None:

@@ -7,6 +7,8 @@ recheck is a stored request to apply the criteria to them again, which a job the
 from collections.abc import Collection
 from typing import NamedTuple
 
+from django.db.models import QuerySet
+
 from annotation.screening.criteria.causes import CauseFinder
 from annotation.screening.criteria.records import StoredRecord, load_records
 from annotation.screening.criteria.verdicts import written_verdicts
@@ -17,6 +19,7 @@ from webapp import bulk
 from webapp.accounts.models import Project
 from webapp.jobs import actions as jobs
 from webapp.notes.models import Encounter, Note
+from webapp.statements import built_once
 
 _RESULTS_AT_ONCE = 200
 
@@ -72,11 +75,16 @@ def _update_flags(study: Study, record: StoredRecord, finder: CauseFinder) -> li
 
 def recheck_in_dependent_studies(study: Study, patient_ids: Collection[int]) -> None:
     """Have the patients rechecked in each study whose criteria name this one. No such chain leads back to it."""
-    others = Study.objects.filter(project=study.project_id).exclude(pk=study.pk).exclude(criteria={})
+    others = _others_with_criteria(study.project_id, study.pk).instances()
     dependents = [other for other in others if other.parsed_criteria.names_study(study.condition)]
     if dependents:
         _ask_for_rechecks(dependents, patient_ids)
         start_rechecking_if_due(study.project)
+
+
+@built_once
+def _others_with_criteria(project_id: int, study_id: int) -> QuerySet[Study]:
+    return Study.objects.filter(project=project_id).exclude(pk=study_id).exclude(criteria={})
 
 
 def when_codes_change(project_id: int, patient_ids: Collection[int]) -> None:

@@ -1,14 +1,16 @@
 """Starting the jobs that train a study's models, and importing labels for them to learn from."""
 
 from pathlib import Path
+from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.urls import reverse
 
 from annotation.gold.models import GoldSet
 from annotation.screening import queries, sources
 from annotation.screening.flagging import flagging_of
-from annotation.screening.models import Label, LabelSource, setup_of
+from annotation.screening.models import Candidate, Label, LabelSource, setup_of
 from annotation.studies.actions import lock_study
 from annotation.studies.models import Study
 from ml.corpus.labels import read_labels
@@ -21,6 +23,7 @@ from webapp.audit.actions import record_action
 from webapp.jobs import actions as jobs
 from webapp.jobs.models import Job
 from webapp.notes.models import Note
+from webapp.statements import built_once
 
 
 def start_training(user: User, study: Study, source: str = LabelSource.CODES, gold_set: GoldSet | None = None) -> Job:
@@ -55,11 +58,11 @@ def learn_if_due(study: Study) -> None:
 def learn_if_due_under_lock(study: Study) -> None:
     """Do as `learn_if_due` does, for a caller that holds the study's lock."""
     setup = setup_of(study)
-    if setup.is_paused or not flagging_of(study).is_learning:
-        return
-    decided_count = queries.every_candidate(study).filter(queries.IS_DECIDED).count()
+    decided_count = _decided(study.pk).count()
     # `learned_from` is how many patients were decided last time. It takes 20 more, or a tenth more if that is greater.
     if decided_count < decisions_before_learning(setup.learned_from):
+        return
+    if setup.is_paused or not flagging_of(study).is_learning:
         return
     if not Job.objects.filter(project=study.project_id, kind__in=["screen", "learn"]).under_way().exists():
         setup.learned_from = decided_count
@@ -71,6 +74,12 @@ def learn_if_due_under_lock(study: Study) -> None:
             title=f"Learn from the decisions on {study}",
             parameters={"study": study.pk},
         )
+
+
+@built_once
+def _decided(study_id: int) -> QuerySet[Candidate, Any]:
+    # An index has each candidate's standing, so counting by it reads no rows.
+    return Candidate.objects.filter(queries.IS_DECIDED, study=study_id).values_list("standing")
 
 
 def import_labels(user: User, study: Study, path: Path) -> tuple[int, int]:

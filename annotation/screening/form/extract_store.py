@@ -15,6 +15,7 @@ from annotation.screening.note_texts import NoteTexts
 from annotation.screening.outline import RecordOutline
 from annotation.screening.paging import NOTES_ON_A_PAGE
 from annotation.studies.models import Study
+from ml.text.shared import SharedReading
 from webapp import bulk, locks
 from webapp.jobs import actions as jobs
 from webapp.notes.models import Note, NoteQuerySet
@@ -30,7 +31,7 @@ def extracts_of_record(
         return []
     if len(outline.current_ids) <= NOTES_ON_A_PAGE:
         notes = texts.fetch(outline.current_ids).values()
-        by_note_id = {note.pk: extractor.extract(note.pk, note.date, note.text) for note in notes}
+        by_note_id = {note.pk: extractor.extract(note.pk, note.date, texts.reading_of(note)) for note in notes}
     else:
         by_note_id = _stored_extracts(study, extractor, outline)
         missing_ids = sorted(outline.current_ids - by_note_id.keys())
@@ -103,7 +104,8 @@ def _extract_and_store(study: Study, extractor: Extractor, note_ids: Sequence[in
     """Read these notes, and store and return their extracts. A worker reads before it takes any lock."""
     # A desk and a worker that store the same rows cannot deadlock, as both go in order of id.
     notes = Note.objects.filter(pk__in=note_ids).order_by("pk")
-    extracts = [extractor.extract(*columns) for columns in notes.values_list("pk", "date", "text")]
+    rows_to_read = notes.values_list("pk", "date", "text")
+    extracts = [extractor.extract(note_id, day, SharedReading(text)) for note_id, day, text in rows_to_read]
     with locks.notes_kept(study.project_id):
         # An erasure may have deleted some of the notes meanwhile.
         remaining_ids = set(notes.values_list("pk", flat=True))

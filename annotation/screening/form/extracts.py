@@ -14,6 +14,7 @@ from ml.criteria.kinds import ValueCriterion
 from ml.screening.keeping import reading_key
 from ml.screening.spotter import Spotter
 from ml.text.ever_had import EverHad, ever_had, sentence_around
+from ml.text.shared import SharedReading
 from ml.text.tokens import stems
 from ml.values.finder import finder_of
 
@@ -86,23 +87,23 @@ class Extractor:
         """Return a hash of all that the extracts depend on, apart from their notes. That includes the readers' code."""
         return str(reading_key([definition.as_json() for definition in self.definitions], self._terms, self._rules))
 
-    def extract(self, note_id: int, note_date: datetime.date | None, text: str) -> NoteExtract:
-        return NoteExtract(note_id, note_date, list(self._values_in(text, note_date)), list(self._terms_in(text)))
+    def extract(self, note_id: int, note_date: datetime.date | None, reading: SharedReading) -> NoteExtract:
+        return NoteExtract(note_id, note_date, list(self._values_in(reading, note_date)), list(self._terms_in(reading)))
 
-    def _values_in(self, text: str, note_date: datetime.date | None) -> Iterator[ExtractedValue]:
+    def _values_in(self, reading: SharedReading, note_date: datetime.date | None) -> Iterator[ExtractedValue]:
         if not self.definitions:
             return
-        for each in finder_of(self.definitions).find(text, note_date):
+        for each in finder_of(self.definitions).find_shared(reading, note_date):
             day = each.date.toordinal() if each.date else None
             yield ExtractedValue(
                 each.name, each.low, each.high, each.past, day, each.start, each.quote_start, each.quote_end
             )
 
-    def _terms_in(self, text: str) -> Iterator[ExtractedTerm]:
+    def _terms_in(self, reading: SharedReading) -> Iterator[ExtractedTerm]:
         if not self._terms:
             return
         spotter = Spotter(self._terms, self._rules)
-        parsed = spotter.read(text)
+        parsed = spotter.read_shared(reading)
         for mention in spotter.spot(parsed):
             said = ever_had(parsed, mention.hit.first, mention.hit.stop)
             if said == EverHad.NOT_SAID:

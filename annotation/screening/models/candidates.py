@@ -133,7 +133,7 @@ class Candidate(Claimable):
     @property
     def status(self) -> str:
         """Return the standing in words, or a more exact phrase if a physician has answered or a new flag has come."""
-        if self.has_answer:
+        if self.is_waiting and self.has_answer:
             return "Answered by a physician"
         if self.standing == Standing.SENT:
             return f"Sent by {self.sent_by}"

@@ -8,6 +8,7 @@ from annotation.studies.models import Study
 from ml.screening.settings import DEFAULT_RECALL
 from webapp.notes.models import Note
 from webapp.registry.models import Activation, ModelVersion, activation_in_force
+from webapp.statements import built_once
 
 
 class Setup(models.Model):
@@ -77,7 +78,13 @@ class Recheck(models.Model):
 
 def setup_of(study: Study) -> Setup:
     """Return the study's setup, or an unsaved one with the defaults."""
-    return Setup.objects.filter(study=study).first() or Setup(study=study)
+    stored = _stored_setup(study.pk).instances()
+    return stored[0] if stored else Setup(study=study)
+
+
+@built_once
+def _stored_setup(study_id: int) -> models.QuerySet[Setup]:
+    return Setup.objects.filter(study=study_id)
 
 
 def model_use(study: Study) -> str:

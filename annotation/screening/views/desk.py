@@ -13,7 +13,6 @@ from django.contrib import messages
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
-from django.utils import timezone
 from django.views.decorators.http import require_POST
 from django_htmx.http import push_url
 
@@ -23,24 +22,22 @@ from annotation.screening.actions.findings import FindingDetails
 from annotation.screening.criteria.of_patient import criteria_of_patient
 from annotation.screening.form.drawing import lay_out_form
 from annotation.screening.forms import DecisionForm
-from annotation.screening.models import Candidate, Outcome, setup_of
+from annotation.screening.models import Candidate, Outcome
 from annotation.screening.note_texts import NoteTexts
 from annotation.screening.patient_record import PatientRecord
+from annotation.screening.views.queue import claim_next_candidate, queue_context
 from annotation.screening.views.saving import save_from_form
 from annotation.screening.views.timeline import DeskNotes, first_page_context, reply_with_more_notes
 from annotation.studies.access import study_view
 from annotation.studies.models import Study
 from ml.criteria.kinds import CaseCriterion
-from webapp import counting
 from webapp.accounts.access import SignedInRequest
 from webapp.accounts.models import Role
 from webapp.accounts.permissions import OVERSEERS
 from webapp.audit.actions import written_together
 from webapp.notes import blinding, readings
 from webapp.review import claims, saves
-from webapp.review.work import QUEUE_ROWS_SHOWN
 
-_RECENT_SHOWN = 3
 _DESK = "review"  # the name that this desk's drafts are kept under
 
 
@@ -48,12 +45,12 @@ _DESK = "review"  # the name that this desk's drafts are kept under
 @saves.with_notes_kept
 def next_candidate(request: SignedInRequest, study: Study) -> HttpResponse:
     """Claim the first patient in the queue and go to them. If none is free, say which colleagues hold the rest."""
-    if candidate := claims.claim_first(request.user, study.project_id, queries.queue(request.user, study)):
+    if candidate := claim_next_candidate(request.user, study):
         return redirect(candidate)
     claimed = queries.ready_for(request.user, study).exclude(claimed_by=None).select_related("claimed_by")
     claims_by_colleague = Counter(str(candidate.claimed_by) for candidate in claimed)
     context = {"claimed_count": claims_by_colleague.total(), "colleagues": sorted(claims_by_colleague)}
-    return render(request, "screening/desk.html", _queue_context(request, study) | context)
+    return render(request, "screening/desk.html", _queue_context(request, study, None) | context)
 
 
 @study_view(Role.ABSTRACTOR, *OVERSEERS)
@@ -84,7 +81,7 @@ def more_notes(request: SignedInRequest, study: Study, candidate_id: int) -> Htt
 @require_POST
 def decide(request: SignedInRequest, study: Study, candidate_id: int) -> HttpResponseBase:
     """Save a decision, unless the page has sent this same save before, and go on to the next patient."""
-    with saves.once(request) as is_new:
+    with saves.once(request) as is_new, written_together():
         candidate = _candidate_or_404(request, study, candidate_id)
         form = DecisionForm(request.POST, study, candidate.patient_id, last=candidate.decision)
 
@@ -111,12 +108,10 @@ def decide(request: SignedInRequest, study: Study, candidate_id: int) -> HttpRes
 @written_together()
 def _reply_with_next_candidate(request: SignedInRequest, study: Study) -> HttpResponseBase:
     """Go on to the next patient. For htmx the reply is their desk itself, which spares two round trips."""
-    queue = queries.queue(request.user, study)
-    candidate = claims.claim_first(request.user, study.project_id, queue) if request.htmx else None
+    candidate = claim_next_candidate(request.user, study) if request.htmx else None
     # Without htmx, the next page claims a patient. If none is free, that page says why.
     if candidate is None:
         return redirect("screening:next", study.project_id, study.pk)
-    candidate.study = study  # This spares a query for the study.
     return push_url(_render_desk(request, study, candidate, may_decide=True), candidate.get_absolute_url())
 
 
@@ -144,7 +139,7 @@ def _render_desk(request: SignedInRequest, study: Study, candidate: Candidate, *
     # A criterion that asks for another study's case shows that study's decision.
     if record.decisions or not page["notes"] or study.parsed_criteria.of_kind(CaseCriterion):
         readings.record_patients_shown(request.user, study.project_id, [candidate.patient_id])
-    return render(request, "screening/desk.html", _queue_context(request, study) | context)
+    return render(request, "screening/desk.html", _queue_context(request, study, candidate.pk) | context)
 
 
 def _notes_offered(candidate: Candidate, record: PatientRecord) -> DeskNotes:
@@ -174,28 +169,6 @@ def _candidate_or_404(request: SignedInRequest, study: Study, candidate_id: int)
     return candidate
 
 
-def _queue_context(request: SignedInRequest, study: Study) -> dict[str, Any]:
-    """Return the left pane's context: the queue, what is overdue, and the user's last decisions and open questions."""
-    queue = queries.queue(request.user, study)
-    deadline = setup_of(study).deadline
-    decided_by_user = queries.visible_candidates(request.user, study).filter(decision__created_by=request.user)
-    decided_by_user = decided_by_user.select_related("patient", "decision__question")
-    with_physician = decided_by_user.filter(queries.WITH_A_PHYSICIAN).order_by("decision_id")
-    latest_decided = list(decided_by_user.order_by("-decision_id")[:_RECENT_SHOWN])
-    overdue = queue.filter(waiting_since__lt=timezone.now() - deadline).order_by("waiting_since", "-score")
-    oldest_overdue = overdue.first()
-    listed = list(queue.select_related("patient").prefetch_related("decision__question")[:QUEUE_ROWS_SHOWN])
-    # The status of a patient who has come back hints at their last decision.
-    if returned_ids := [candidate.patient_id for candidate in listed if candidate.decision_id]:
-        readings.record_patients_shown(request.user, study.project_id, returned_ids)
-    return {
-        "study": study,
-        "deadline": deadline,
-        "waiting_count": counting.count_up_to_limit(queue),
-        "overdue_count": counting.count_up_to_limit(overdue) if oldest_overdue else 0,
-        "oldest": oldest_overdue,
-        "queue": listed,
-        "last_decided": latest_decided[0] if latest_decided else None,
-        "recent": [candidate for candidate in latest_decided if not candidate.is_waiting],
-        "with_physician": with_physician[:QUEUE_ROWS_SHOWN],
-    }
+def _queue_context(request: SignedInRequest, study: Study, open_id: int | None) -> dict[str, Any]:
+    desk_url = reverse("screening:next", args=[study.project_id, study.pk])
+    return queue_context(request.user, study, desk_url, open_id)

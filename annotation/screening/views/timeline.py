@@ -118,7 +118,8 @@ def _page_context(user: User, study: Study, offered: DeskNotes, note_ids: set[in
     with written_together():
         for note in notes:
             flag = flag_by_note_id.get(note.pk)
-            terms = [] if note.pk in out_of_date_ids else mention_highlights(note, spotter)
+            reading = offered.texts.reading_of(note)
+            terms = [] if note.pk in out_of_date_ids else mention_highlights(note, spotter, reading)
             values = [] if note.pk in out_of_date_ids else _value_highlights(study, note, outline)
             reasons = reason_highlights(flag.reasons if flag else [], beside_terms=bool(terms or values))
             opened = open_note(user, note, terms + values + reasons)

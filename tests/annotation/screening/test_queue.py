@@ -1,3 +1,4 @@
+import time
 from datetime import timedelta
 
 import pytest
@@ -135,7 +136,8 @@ def test_the_queue_shows_each_wait_against_the_deadline(study, nurse, patients, 
     Candidate.objects.filter(patient__identifier="B").update(waiting_since=timezone.now() - timedelta(hours=27))
     page = browser_of(nurse).get(url("next"), follow=True)
     assert "Due in 23 h" in page.text and "Overdue by 3 h" in page.text
-    assert str(page.context["oldest"].patient) == "B"
+    assert page.context["oldest_url"] == Candidate.objects.get(patient__identifier="B").get_absolute_url()
+    assert "1 overdue." in page.text
 
 
 def test_a_rejected_patient_returns_with_a_new_flag_and_a_case_does_not(patients, decide, candidate):
@@ -267,3 +269,16 @@ def test_older_settings_do_not_overwrite_newer(study, lead, browser_of, url):
     screening.change_setup(lead, study, 24, is_paused=True)
     assert "changed “Pause this study”" in client.post(url("settings"), older | {"deadline_hours": 48}).text
     assert (setup_of(study).is_paused, setup_of(study).deadline_hours) == (True, 24)
+
+
+def test_a_claim_lapses_and_a_wait_grows_overdue_after_the_desk_has_built_its_queries(
+    study, nurse, patients, browser_of, url, member
+):
+    patients(A="CHF")
+    colleague = member("abstractor")
+    browser_of(colleague).get(url("next"))
+    client = browser_of(nurse)
+    assert "No patient is free" in client.get(url("next"), follow=True).text
+    Candidate.objects.update(claimed_until=timezone.now(), waiting_since=timezone.now() - timedelta(hours=24))
+    time.sleep(0.002)  # SQLite's clock counts milliseconds.
+    assert "1 overdue." in client.get(url("next"), follow=True).text

@@ -18,6 +18,7 @@ from ml.terminology import icd10cm
 from ml.terminology.codes import ICD10CM, Code
 from ml.terminology.patterns import CodePatterns
 from ml.text.phrases import PhraseMatcher
+from ml.text.shared import SharedReading
 
 
 @pytest.mark.parametrize("name", TEMPLATE_TITLES)
@@ -78,7 +79,7 @@ def test_what_a_form_proposes(name, text, expected):
     template = load_template(name)
     study = Study(own_values=[value.as_json() for value in template.values])
     extractor = Extractor(study, template.fields)
-    extracts = [extractor.extract(1, None, text)]
+    extracts = [extractor.extract(1, None, SharedReading(text))]
     measurements = measurements_in(extracts, extractor.definitions)
     proposed = {
         spec.name: each.value for spec in template.fields for each in proposals_for(spec, extracts, measurements)

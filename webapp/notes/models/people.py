@@ -22,6 +22,11 @@ from webapp.notes.models.imports import Import
 IDENTIFIER_LENGTH = 250
 
 
+def shown_identifier(identifier: str) -> str:
+    """Return a patient's or an encounter's identifier as a page shows it."""
+    return identifier.removeprefix(FROM_NOTE_ID_PREFIX)
+
+
 class Setting(models.TextChoices):
     """Whether an encounter was a stay in the hospital or a visit."""
 
@@ -69,7 +74,7 @@ class Patient(VersionedAtSource):
         constraints = [models.UniqueConstraint(fields=["project", "identifier"], name="one_patient_for_an_id")]
 
     def __str__(self) -> str:
-        return self.identifier.removeprefix(FROM_NOTE_ID_PREFIX)
+        return shown_identifier(self.identifier)
 
     @property
     def is_named(self) -> bool:
@@ -113,7 +118,7 @@ class Encounter(VersionedAtSource):
         constraints = [models.UniqueConstraint(fields=["project", "identifier"], name="one_encounter_for_an_id")]
 
     def __str__(self) -> str:
-        return self.identifier.removeprefix(FROM_NOTE_ID_PREFIX)
+        return shown_identifier(self.identifier)
 
     @property
     def is_named(self) -> bool:
