@@ -7,67 +7,13 @@ the PostgreSQL server that DATABASE_URL names. That server's CPU is counted too,
 
 import argparse
 import json
-import os
-import statistics
-import subprocess
-import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
-from urllib.parse import urlsplit
-from uuid import uuid4
 
-import psycopg
+from checkouts import THIS_CHECKOUT, MeasuredSite, means_of, ratios_of, site_of
 
-HERE = Path(__file__).resolve().parent
 STEPS_TO_WARM_UP = 5
 DESKS = ["physician", "abstractor", "coder"]
-
-
-class MeasuredSite:
-    """A process that runs one checkout's site. `desks_site.py` has what it can be asked."""
-
-    def __init__(self, process: subprocess.Popen) -> None:
-        self._process = process
-
-    def ask(self, name: str, *arguments: object) -> dict:
-        print(json.dumps([name, *arguments]), file=self._process.stdin, flush=True)
-        return json.loads(self._process.stdout.readline())
-
-
-@contextmanager
-def new_database() -> Iterator[str]:
-    """Yield the address of an empty database on the PostgreSQL server, or "" for SQLite."""
-    server = os.environ.get("DATABASE_URL", "")
-    if not server:
-        yield ""
-        return
-    name = f"benchmark_{uuid4().hex}"
-    with psycopg.connect(server, autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
-        try:
-            yield urlsplit(server)._replace(path=f"/{name}").geturl()
-        finally:
-            connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
-
-
-@contextmanager
-def site_of(checkout: Path, data: Path) -> Iterator[MeasuredSite]:
-    with tempfile.TemporaryDirectory() as home, new_database() as database:
-        variables = {"CHARTSIFT_HOME": home, "DATABASE_URL": database, "BROKER_URL": "", "PYTHONPATH": str(checkout)}
-        command = [sys.executable, "-B", HERE / "desks_site.py", data]
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        with subprocess.Popen(command, env=os.environ | variables, text=True, **pipes) as process:
-            yield MeasuredSite(process)
-
-
-def means_of(costs: list[dict]) -> dict[str, float]:
-    return {name: round(statistics.mean(cost[name] for cost in costs), 1) for name in costs[0]}
-
-
-def ratios_of(costs: dict[str, float], others: dict[str, float]) -> dict[str, float]:
-    return {name: round(costs[name] / others[name], 2) for name in costs if others.get(name)}
 
 
 def measure_steps(sites: dict[str, MeasuredSite], desk: str, step_count: int) -> None:
@@ -108,7 +54,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=60)
     parser.add_argument("--sizes", type=int, nargs=2, default=[20, 2000], help="the notes of the two records")
     arguments = parser.parse_args()
-    checkouts = {"this": HERE.parent, "other": arguments.against and arguments.against.resolve()}
+    checkouts = {"this": THIS_CHECKOUT, "other": arguments.against and arguments.against.resolve()}
     with ExitStack() as stack:
         sites = {name: stack.enter_context(site_of(path, arguments.data)) for name, path in checkouts.items() if path}
         for desk in DESKS:

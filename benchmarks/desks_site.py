@@ -41,16 +41,14 @@ class SiteWithDesks:
         self._seconds_by_job = Counter()
 
     def prepare_physician(self, step_count: int) -> dict:
-        """Draw a round of the default design's size, for three raters, and open the desk as one of them."""
+        """Draw a round of 90 notes for three raters, and open the desk as one of them."""
         from annotation.gold.actions import rounds
-        from ml.evaluation import sampling
         from webapp.accounts import actions as accounts
 
         study = self._new_study(self._three_notes_each(), has_form=False)
         lead = accounts.add_person(None, study.project, "lead", "", ["lead"])
         raters = [accounts.add_person(None, study.project, f"physician{n}", "", ["physician"]) for n in range(3)]
-        design = getattr(sampling, "SampleDesign", None) or sampling.Design  # The first release has the second name.
-        round = rounds.start(lead, study, raters, design(0, 45, 45), 3, seed=1)
+        round = rounds.start(lead, study, raters, sample_design(0, 45, 45), 3, seed=1)
         run_jobs()
         self._client.force_login(raters[0])
         self._page = self._client.get(f"/projects/{study.project_id}/rounds/{round.pk}/rate/", follow=True).text
@@ -125,6 +123,20 @@ class SiteWithDesks:
         cost = self._cost_of(self._client.get, self._address_by_size[size])
         return cost | {"page_kb": len(self._page) / 1000, "readings_audited": readings.count() - read_before}
 
+    def import_and_index(self, note_count: int) -> dict:
+        """Store notes in a new project, as an upload's job does, and add them to the search index."""
+        from webapp.accounts import actions as accounts
+
+        project = accounts.create_project(None, uuid4().hex)
+        texts = enumerate(islice(cycle(self._texts), note_count))
+        rows = [
+            {"note_id": n, "patient_id": n // NOTES_OF_A_PATIENT, "date": str(FIRST_DAY), "text": text}
+            for n, text in texts
+        ]
+        self._import(None, project, rows, skipped_jobs=["screen", "count", "list_encounters"])
+        seconds = {kind: self._seconds_by_job[kind] for kind in ("import", "index")}
+        return seconds | {"both": sum(seconds.values())}
+
     def _new_study(self, notes: list[tuple[str, str]], has_form: bool):
         """Screen the notes, each a patient's id and a text, in a project of their own. Sign in as its abstractor."""
         from annotation.studies import actions as studies
@@ -151,15 +163,13 @@ class SiteWithDesks:
     def _three_notes_each(self) -> list[tuple[str, str]]:
         return [(f"P{n // NOTES_OF_A_PATIENT}", text) for n, text in enumerate(self._texts)]
 
-    def _import(self, lead, project, rows: list[dict], skipped_jobs: list[str]) -> None:
+    def _import(self, lead, project, rows: list[dict], skipped_jobs: list[str], codes: Collection[dict] = ()) -> None:
         from webapp.jobs.models import Job
         from webapp.notes.actions.importing import create_import
 
         # What an earlier measure has left undone stays so.
         Job.objects.exclude(project=project).filter(status="queued").update(status="cancelled")
-        path = Path(os.environ["CHARTSIFT_HOME"], "notes.jsonl")
-        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-        create_import(lead, project, [path])
+        create_import(lead, project, [written("notes.jsonl", rows)], [written("codes.jsonl", codes)] if codes else [])
         self._seconds_by_job = run_jobs(skipped_jobs)
         with connection.cursor() as cursor:
             cursor.execute("ANALYZE")
@@ -198,6 +208,19 @@ class SiteWithDesks:
         return {"cpu_ms": python + database, "python_ms": python, "database_ms": database, "queries": len(statements)}
 
 
+def sample_design(*sizes: int):
+    from ml.evaluation import sampling
+
+    design = getattr(sampling, "SampleDesign", None) or sampling.Design  # The first release has the second name.
+    return design(*sizes)
+
+
+def written(name: str, rows: Collection[dict]) -> Path:
+    path = Path(os.environ["CHARTSIFT_HOME"], name)
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
 def choose_codes(coder, chart) -> None:
     """Accept the first suggestions and reject the rest, and then remove any code that stops finalizing."""
     from coding.actions import editing
@@ -223,15 +246,19 @@ def run_jobs(skipped_kinds: Collection[str] = ("index", "learn", "list_encounter
     needed = Job.objects.filter(status="queued").exclude(kind__in=skipped_kinds)
     seconds_by_kind = Counter()
     while job := needed.order_by("sent_at").first():
-        began = time.process_time()
+        began = cpu_seconds()
         run_job(job.pk)
         if hasattr(job, "chunks"):  # The first release has none.
             from webapp.jobs.chunks import run_chunk
 
             for chunk in job.chunks.filter(token=None).order_by("pk"):
                 run_chunk(chunk.pk)
-        seconds_by_kind[job.kind] += time.process_time() - began
+        seconds_by_kind[job.kind] += cpu_seconds() - began
     return seconds_by_kind
+
+
+def cpu_seconds() -> float:
+    return time.process_time() + database_milliseconds() / 1000
 
 
 def database_milliseconds() -> float:
@@ -245,14 +272,15 @@ def database_milliseconds() -> float:
     return int(nanoseconds) / 1e6
 
 
-def main() -> None:
+def answer_requests(site_class: type[SiteWithDesks]) -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "webapp.settings"
     django.setup()
     assert Path(sys.modules["webapp"].__file__).is_relative_to(os.environ["PYTHONPATH"]), "Another checkout was found."
     call_command("migrate", verbosity=0)
-    site = SiteWithDesks(Path(sys.argv[1]))
-    # Garbage is collected as `chartsift serve` has it done, in the first release too.
+    site = site_class(Path(sys.argv[1]))
+    # Modules are loaded, and garbage is collected, as `chartsift serve` has it done, in the first release too.
     import_module("webapp.urls")
+    import_module("webapp.jobs.health").broker_answers()
     gc.collect()
     gc.freeze()
     gc.set_threshold(50_000)
@@ -262,4 +290,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    answer_requests(SiteWithDesks)
