@@ -150,13 +150,17 @@ class DecisionForm(FindingForm):
     flagged = IdsField(required=False)  # the notes that the page showed as flagged
     had_answer = forms.BooleanField(required=False)  # whether a physician had answered the abstractor's question
     was_in_doubt = forms.BooleanField(required=False)  # whether a recall audit had cast doubt on the decision
+    newest_referral = forms.IntegerField(required=False)
 
     def page_version(self) -> PageVersion | None:
         """Return what the page showed, or None if the form came without that."""
         sent = self.cleaned_data
         if sent["newest_note"] is None:
             return None
-        return PageVersion(sent["newest_note"], sent["flagged"], sent["had_answer"], sent["was_in_doubt"])
+        newest_referral = sent["newest_referral"] or 0
+        return PageVersion(
+            sent["newest_note"], sent["flagged"], sent["had_answer"], sent["was_in_doubt"], newest_referral
+        )
 
 
 class AuditFindingForm(FindingForm):

@@ -71,6 +71,10 @@ class PatientRecord:
         return set()
 
     @property
+    def newest_referral_id(self) -> int:
+        return max((sent.referral.pk for sent in self.referrals), default=0)
+
+    @property
     def is_in_doubt(self) -> bool:
         return self._candidate.standing == Standing.IN_DOUBT
 

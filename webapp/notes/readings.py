@@ -1,6 +1,6 @@
 """Recording in the audit log who was shown a patient's data. One such entry is called a reading.
 
-Each entry names its subject, which is a note or a patient. It also names the patient, so that it outlasts their notes.
+Each entry names its subject, such as a note or a patient. It also names the patient, so that it outlasts their notes.
 """
 
 from collections.abc import Iterable
@@ -17,6 +17,7 @@ ACTIONS = {
     "note.list": "Listed a note’s details",
     "note.export": "Exported a note",
     "patient.list": "Saw their flags, codes or ratings",
+    "patient.criteria": "Saw their status in another study, as a second abstractor",
     "patient.preview": "Saw notes of theirs in an import’s preview",
     "patient.export": "Exported their flags, codes or ratings",
 }

@@ -34,6 +34,7 @@ from annotation.screening.models import (
     Standing,
 )
 from annotation.screening.outline import RecordOutline
+from annotation.screening.referrals import referrals_by_patient
 from annotation.studies.actions import lock_study
 from annotation.studies.models import Study
 from ml.errors import InputError
@@ -56,6 +57,7 @@ class PageVersion(NamedTuple):
     flagged: Collection[int]  # the ids of the notes that it showed as flagged
     had_answer: bool  # whether a physician had answered the question
     was_in_doubt: bool  # whether an audit had raised a doubt
+    newest_referral: int = 0  # the id of the latest request for this review, if it showed any
 
 
 @transaction.atomic
@@ -85,6 +87,7 @@ def decide(
     if decision is None or not _is_repeat(user, candidate, decision, outcome, details):
         _require_last_decision_seen(user, candidate, decision_id_seen)
         note_ids = require_notes_as_seen(candidate, outline, note_ids_seen, page)
+        _require_referrals_seen(candidate, page)
         require_outcome_allowed(candidate, outcome, note_ids, details)
         decision = _store_decision(user, candidate, Outcome(outcome), outline, note_ids, details, page)
     put_decision_in_force(candidate, decision, outline)
@@ -164,6 +167,15 @@ def _require_last_decision_seen(user: User, candidate: Candidate, decision_id_se
         raise OutOfDateError(
             f"“{last.get_outcome_display()}” was saved {by_whom_and_when}, since you opened this patient."
         )
+
+
+def _require_referrals_seen(candidate: Candidate, page: PageVersion | None) -> None:
+    """Raise OutOfDateError if someone has sent the patient for review, with a reason that the page did not show."""
+    if not (page and candidate.sent_by_id):
+        return
+    for referral, _, is_open in referrals_by_patient(candidate.study, [candidate.patient_id])[candidate.patient_id]:
+        if is_open and referral.pk > page.newest_referral:
+            raise OutOfDateError(f"{referral.created_by} has sent this patient for review since you opened them.")
 
 
 def require_notes_as_seen(

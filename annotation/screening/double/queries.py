@@ -26,6 +26,8 @@ from webapp.review.claims import claimable_items
 from webapp.review.work import WaitingWork
 
 _SHOWINGS = ("patient.list", "patient.export")
+# The second abstractor's own desk can show another study's decision. That bars them from every seat but that one.
+SHOWING_AT_A_SEAT = "patient.criteria"
 # A patient who is back in the queue, or with a physician, has no settled decision to compare with.
 IS_SETTLED = Q(candidate__standing__in=[Standing.CASE, Standing.NOT_A_CASE])
 
@@ -46,10 +48,11 @@ def unseen_by(user: User, seats: QuerySet[SecondSeat]) -> QuerySet[SecondSeat]:
     patient = OuterRef(OuterRef("candidate__patient"))
     # A showing from before a merge names the patient whom it retired.
     same_person = Patient.objects.filter(Q(pk=patient) | Q(merged_into=patient))
+    is_at_another_seat = Q(action=SHOWING_AT_A_SEAT) & ~Q(subject_id=OuterRef("pk"))
     showings = Entry.objects.filter(
+        Q(action__in=_SHOWINGS) | is_at_another_seat,
         patient_id__in=same_person.values("pk"),
         user_id=user.pk,
-        action__in=_SHOWINGS,
         at__gte=OuterRef("first_decided_at"),
     )
     # Sending a patient for review brings back a rejected one and leaves a case, which would tell the sender which.

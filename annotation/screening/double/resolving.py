@@ -147,12 +147,14 @@ def _store_resolution(
     if is_case and not details.evidence:
         raise InputError("The notes that showed this case have been erased.")
     require_outcome_allowed(candidate, outcome_side.outcome, [note.pk for note in notes], details)
+    # A flagged note that the first abstractor passed over has been seen if the second was shown it.
+    seen_by_second_alone = {note.pk for note in notes}.intersection(first.flags_not_shown)
     decision = candidate.decisions.create(
         outcome=outcome_side.outcome,
         is_resolution=True,
         rests_on=sorted(details.notes_behind_a_case() if is_case else outcome_side.notes.values_list("pk", flat=True)),
-        flags_seen=first.flags_seen,
-        flags_not_shown=first.flags_not_shown,
+        flags_seen=sorted({*first.flags_seen, *seen_by_second_alone}),
+        flags_not_shown=[] if is_case else sorted(set(first.flags_not_shown) - seen_by_second_alone),
         version_id=first.version_id,
         **details.columns(user),
     )

@@ -10,7 +10,7 @@ import pytest
 from django.urls import reverse
 from django.utils import timezone
 
-from annotation.screening.actions import recruiting
+from annotation.screening.actions import deciding, recruiting
 from annotation.screening.actions.findings import FindingDetails
 from annotation.screening.actions.referring import send_for_review
 from annotation.screening.double import drawing, queries, recording, resolving
@@ -21,8 +21,10 @@ from annotation.screening.models import Candidate, Decision, SecondFinding, Seco
 from annotation.studies.actions import create
 from annotation.studies.definitions import Definition
 from ml.corpus.notes import NoteRecord
+from ml.criteria.criteria import Criteria
 from ml.errors import InputError
 from tests.routes import ROUTES, address
+from tests.support import run_jobs
 from webapp.accounts import actions as accounts
 from webapp.accounts import tokens
 from webapp.notes.actions.importing import import_now
@@ -219,6 +221,34 @@ def test_seeing_a_case_come_back_in_the_queue_bars(keys, study, add_notes, decid
     assert "A case whose notes have changed" in browser_of(second_nurse).get(url("candidate", other)).text
     decide("a", "case")
     assert waiting_for(second_nurse, study) == []
+
+
+def test_seeing_a_verdict_as_another_studys_second_abstractor_bars_only_here(
+    keys, study, lead, project, nurse, second_nurse, patients, decide, browser_of
+):
+    patients(a=TEXT)
+    decide("a", "case")
+    criteria = Criteria.from_json({"include": [{"kind": "cases", "condition": study.condition}]})
+    other = create(lead, project, Definition("Low EF", ["LVEF"], [], "", criteria))
+    drawing.set_share(lead, other, 100)
+    run_jobs()
+    note_ids = [Note.objects.get().pk]
+    deciding.decide(nurse, Candidate.objects.get(study=other), "case", note_ids, FindingDetails(evidence=note_ids))
+    assert waiting_for(second_nurse, study) == ["a"]
+    browser_of(second_nurse).get(reverse("screening:second_next", args=[project.pk, other.pk]), follow=True)
+    assert (waiting_for(second_nurse, study), waiting_for(second_nurse, other)) == ([], ["a"])
+
+
+def test_a_resolution_counts_as_shown_the_flags_that_only_the_second_saw(
+    keys, study, add_notes, nurse, candidate, record, resolve
+):
+    add_notes([{"patient_id": "a", "note_id": name, "text": TEXT} for name in "xy"])
+    shown_id, passed_over_id = Note.objects.order_by("pk").values_list("pk", flat=True)
+    details = FindingDetails(not_shown_ids=[passed_over_id], passes_over=True, onset=date(2020, 1, 1))
+    assert deciding.decide(nurse, candidate("a"), "not_a_case", [shown_id], details).flags_not_shown == [passed_over_id]
+    record("a", "case")
+    resolve("a", outcome="first", onset="first")
+    assert (candidate("a").decision.flags_not_shown, candidate("a").standing) == ([], Standing.NOT_A_CASE)
 
 
 def test_agreement_and_its_patients(keys, entries, patients, decide, record, lead, browser_of, url):

@@ -122,3 +122,16 @@ def test_the_notes_page_links_to_the_form_which_goes_back(
     form = lxml.html.fromstring(client.get(address, headers={"Referer": came_from}).text).xpath("//main//form")[0]
     assert client.post(address, dict(form.form_values()) | {"reason": "Orthopnea"}).url == goes_to
     assert set(queued()) == {"p"}
+
+
+def test_a_referral_that_arrives_while_the_patient_is_open_is_shown_before_any_decision(add_notes, send, desk, queued):
+    add_notes([note("n", "p", "No CHF.")])
+    for reason in ("See the echo", "And the BNP"):
+        opened_before = desk("p")
+        send("n", reason)
+        refusal = opened_before.save("not_a_case")
+        assert refusal.status_code == 409 and "has sent this patient for review since" in refusal.text
+    opened_again = desk("p")
+    assert "See the echo" in opened_again.text and "And the BNP" in opened_again.text
+    opened_again.save("not_a_case")
+    assert queued() == {}

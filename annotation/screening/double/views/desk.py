@@ -26,11 +26,12 @@ from annotation.screening.views.saving import save_from_form
 from annotation.screening.views.timeline import DeskNotes, first_page_context, reply_with_more_notes
 from annotation.studies.access import study_view
 from annotation.studies.models import Study
+from ml.criteria.kinds import CaseCriterion
 from ml.errors import InputError
 from webapp import counting
 from webapp.accounts.access import SignedInRequest
 from webapp.accounts.models import Role
-from webapp.audit.actions import written_together
+from webapp.audit.actions import record_readings, written_together
 from webapp.review import claims, saves
 
 _RECENT_SHOWN = 10
@@ -121,6 +122,10 @@ def _render_desk(request: SignedInRequest, study: Study, seat: SecondSeat) -> Ht
         **lay_out_form(request.user, study, offered.texts, outline, seat.second, desk=_DESK, may_edit=True),
         **page,
     }
+    # Such a criterion shows another study's decision, which bars the user from being the second abstractor there.
+    if study.parsed_criteria.of_kind(CaseCriterion):
+        reading = (seat.pk, outline.patient_id)
+        record_readings(queries.SHOWING_AT_A_SEAT, request.user, study.project_id, SecondSeat, [reading])
     return render(request, "screening/double/desk.html", _queue_context(request, study) | context)
 
 
