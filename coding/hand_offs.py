@@ -1,28 +1,66 @@
 """Which claims billing has, and which it has yet to be given.
 
 A claim is an encounter's finalized codes, and so is one `Finalisation`. A hand-off gives billing every claim that has
-changed since the hand-off before. A handed claim is in force until a later hand-off replaces or voids it.
+changed since the hand-off before. A handed claim is in force until a later hand-off replaces or voids it. A repeat is
+a later sign-off that says just what the claim in force does, as when a note was amended and no code changed.
 """
+
+import hashlib
+import json
+from collections.abc import Collection
+from itertools import islice
 
 from django.db.models import Exists, OuterRef, QuerySet
 
 from coding import queries
+from coding.coded_set import CodedSet, read_coded_sets
 from coding.models import Chart, Finalisation, HandedClaim
 from webapp.accounts.models import Project, User
 from webapp.notes import blinding
 from webapp.notes.models import Note
 
+BATCH_SIZE = 500
 _IN_FORCE = HandedClaim.objects.filter(is_in_force=True)
 
 
 def charts_not_handed_off(user: User, project: Project) -> QuerySet[Chart]:
-    """Return the finalized charts whose present codes billing lacks, those that wait for an audit included."""
-    return queries.finalised(user, project).filter(~Exists(_IN_FORCE.filter(finalisation=OuterRef("finalisation"))))
+    """Return the finalized charts whose sign-off no hand-off has dealt with, those that wait for an audit too."""
+    was_handed_off = Exists(_IN_FORCE.filter(finalisation=OuterRef("finalisation")))
+    is_a_known_repeat = Exists(_IN_FORCE.filter(repeated_by=OuterRef("finalisation")))
+    return queries.finalised(user, project).filter(~was_handed_off, ~is_a_known_repeat)
 
 
 def charts_to_hand_off(user: User, project: Project) -> QuerySet[Chart]:
-    """Return the charts whose codes go into the next hand-off. One that waits for an audit goes once that has ended."""
+    """Return the charts for the next hand-off, repeats included. One that waits for an audit goes once that ends."""
     return charts_not_handed_off(user, project).filter(audit=None)
+
+
+def find_repeats(charts: QuerySet[Chart]) -> dict[int, int]:
+    """Return the ids of these charts' sign-offs that are repeats, each with the id of the claim that it repeats."""
+    billed_before = _IN_FORCE.filter(finalisation__chart__in=charts)
+    remaining = iter(billed_before.values_list("finalisation__chart__finalisation", "pk", "digest"))
+    repeats = {}
+    while batch := list(islice(remaining, BATCH_SIZE)):
+        digests = claim_digests([finalisation_id for finalisation_id, _, _ in batch])
+        for finalisation_id, claim_id, handed_digest in batch:
+            if digests.get(finalisation_id) == handed_digest:
+                repeats[finalisation_id] = claim_id
+    return repeats
+
+
+def claim_digests(finalisation_ids: Collection[int]) -> dict[int, str]:
+    """Return a hash of what each of these sign-offs would tell billing, by its id. Who signed it is no part of that."""
+    rows = Finalisation.objects.filter(pk__in=finalisation_ids).select_related("chart__encounter__patient")
+    finalisations = list(rows.defer("chart__saved_sheet"))
+    coded_sets = read_coded_sets(finalisations)
+    return {each.pk: _digest_of_claim(each.chart, coded_sets[each.pk]) for each in finalisations}
+
+
+def _digest_of_claim(chart: Chart, coded: CodedSet) -> str:
+    encounter = chart.encounter
+    who = [encounter.identifier, encounter.patient.identifier, chart.age, chart.sex]
+    stay = [coded.setting, encounter.admitted, coded.date, coded.disposition, coded.admitting_diagnosis]
+    return hashlib.sha256(json.dumps([who, stay, coded.codes], default=str).encode()).hexdigest()
 
 
 def claims_in_force(project: Project) -> QuerySet[HandedClaim]:

@@ -297,6 +297,10 @@ class HandedClaim(models.Model):
     finalisation = models.ForeignKey(Finalisation, models.CASCADE, related_name="handed_claims")
     change = models.CharField(max_length=20, choices=ClaimChange)
     is_in_force = models.BooleanField()  # billing still goes by it, as it is not void and nothing has replaced it
+    # This is a hash of what billing was told. The patient's details can change later, and no other row keeps them.
+    digest = models.CharField(max_length=64, blank=True)
+    # This is the last of the encounter's later sign-offs that said the same, and so was not handed off.
+    repeated_by = models.ForeignKey(Finalisation, models.SET_NULL, null=True, related_name="+")
 
 
 class Comparison(models.Model):

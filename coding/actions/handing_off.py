@@ -13,8 +13,6 @@ from webapp.accounts.permissions import require_role
 from webapp.audit.actions import record_action
 from webapp.notes import blinding
 
-_BATCH_SIZE = 500
-
 
 @transaction.atomic
 def hand_off(user: User, project: Project) -> HandOff:
@@ -25,14 +23,20 @@ def hand_off(user: User, project: Project) -> HandOff:
     require_role(user, project.pk, Role.LEAD)
     lock_project(project.pk)
     blinding.require_no_hidden_patients(user, project.pk)
-    ready = list(hand_offs.charts_to_hand_off(user, project).order_by("finalisation").values_list("pk", "finalisation"))
+    charts = hand_offs.charts_to_hand_off(user, project)
+    signed_off = list(charts.order_by("finalisation").values_list("pk", "finalisation"))
+    repeats = hand_offs.find_repeats(charts)
+    ready = [(chart_id, finalisation_id) for chart_id, finalisation_id in signed_off if finalisation_id not in repeats]
     voided = list(hand_offs.claims_to_void(user, project).order_by("pk"))
     if not ready and not voided:
         raise InputError("No claim has changed since the last hand-off.")
 
     new_hand_off = HandOff.objects.create(project=project, created_by=user)
+    # Marking the repeats spares every later hand-off from comparing them again.
+    for finalisation_id, claim_id in repeats.items():
+        HandedClaim.objects.filter(pk=claim_id).update(repeated_by=finalisation_id)
     remaining = iter(ready)
-    while batch := dict(islice(remaining, _BATCH_SIZE)):
+    while batch := dict(islice(remaining, hand_offs.BATCH_SIZE)):
         _add_claims(new_hand_off, batch)
     for claim in voided:
         HandedClaim.objects.filter(pk=claim.pk).update(is_in_force=False)
@@ -46,12 +50,14 @@ def _add_claims(new_hand_off: HandOff, finalisation_ids: dict[int, int]) -> None
     replaced = hand_offs.claims_in_force(new_hand_off.project).filter(finalisation__chart__in=finalisation_ids)
     chart_ids_billed_before = set(replaced.values_list("finalisation__chart", flat=True))
     replaced.update(is_in_force=False)
+    digests = hand_offs.claim_digests(finalisation_ids.values())
     HandedClaim.objects.bulk_create(
         HandedClaim(
             hand_off=new_hand_off,
             finalisation_id=finalisation_id,
             change=ClaimChange.REPLACEMENT if chart_id in chart_ids_billed_before else ClaimChange.NEW,
             is_in_force=True,
+            digest=digests[finalisation_id],
         )
         for chart_id, finalisation_id in finalisation_ids.items()
     )

@@ -30,8 +30,9 @@ def hand_offs_page(request: SignedInRequest, project: Project) -> HttpResponse:
 
     counts = {change.value: Count("claims", filter=Q(claims__change=change)) for change in ClaimChange}
     earlier = HandOff.objects.filter(project=project).annotate(**counts).select_related("created_by").order_by("-pk")
+    charts = hand_offs.charts_to_hand_off(request.user, project)
     context = {
-        "ready": hand_offs.charts_to_hand_off(request.user, project).count(),
+        "ready": charts.count() - len(hand_offs.find_repeats(charts)),
         "to_void": hand_offs.claims_to_void(request.user, project).count(),
         "held_for_audit": hand_offs.charts_not_handed_off(request.user, project).exclude(audit=None).count(),
         "page": counting.page_of(earlier, _ON_A_PAGE, request.GET.get("page")),

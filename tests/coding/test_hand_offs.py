@@ -5,13 +5,14 @@ import csv
 import pytest
 from django.urls import reverse
 
+from coding import hand_offs
 from coding.actions import auditing
 from coding.actions.handing_off import hand_off
 from coding.audits.picking import AuditDraw
 from coding.models import HandedClaim
 from ml.corpus.notes import WithdrawnNote
 from ml.errors import InputError
-from tests.coding.edits import accept
+from tests.coding.edits import accept, set_poa
 from tests.coding.test_audits import auditor, finalized  # noqa: F401
 from tests.support import run_jobs
 from tests.webapp.api.conftest import program  # noqa: F401
@@ -68,6 +69,36 @@ def test_each_hand_off_has_just_what_changed(finalized, next_hand_off, lead, pro
     first_id = program(lead).rows("hand-offs/")[0]["id"]
     assert [len(row["diagnoses"]) for row in program(lead).rows("claims/", hand_off=first_id)] == [4, 4]
     assert HandedClaim.objects.filter(is_in_force=True).count() == 2
+
+
+def test_a_claim_that_is_finalized_again_goes_again_only_if_it_differs(
+    finalized,  # noqa: F811
+    next_hand_off,
+    visit,
+    lead,
+    project,
+    browser_of,
+):
+    desk = finalized("A", age=70)
+    assert next_hand_off() == {"A": "new"}
+
+    visit("The same note, now signed.", note_id="A", encounter_id="A", age=70)
+    desk.finish()
+    assert browser_of(lead).get(reverse("coding:hand_offs", args=[project.pk])).context["ready"] == 0
+    assert next_hand_off() == {}
+    finalized("B")
+    assert next_hand_off() == {"B": "new"}
+    assert not hand_offs.charts_not_handed_off(lead, project).exists()
+
+    # The codes stay the same each time, and something else on the claim does not.
+    for corrected in ({"age": 71}, {"age": 71, "admitted": "2026-04-28"}):
+        visit(f"Corrected to {corrected}.", note_id="A", encounter_id="A", **corrected)
+        desk.finish()
+        assert next_hand_off() == {"A": "replacement"}
+    desk.open()
+    desk.post("reopen", reason="It began after admission")
+    desk.finish(set_poa("N17.9", "N"))
+    assert next_hand_off() == {"A": "replacement"}
 
 
 def test_a_claim_waits_for_its_audit(finalized, next_hand_off, auditor, lead, project, desk_at, browser_of):  # noqa: F811
