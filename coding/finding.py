@@ -42,11 +42,11 @@ def lay_out_search(workspace: Workspace, query: str, replacing: Code | None, pur
     """Return the template's variables. `replacing` is the code that is being swapped, if one is."""
     is_adding = not replacing and purpose != _ADMITTING
     try:
-        listed = read_code_list(workspace.releases, query) if is_adding else []
+        listed = read_code_list(workspace.releases, query)
     except InputError as refusal:
         # A modifier may be only half typed.
         return {"query": query, "problem": str(refusal)}
-    if listed:
+    if listed and is_adding:
         rows = [_describe_listed(workspace, item) for item in listed]
         return {"query": query, "listed": rows, "problem": describe_left_out(query, listed)}
     if len(query) > MAX_QUOTE_LENGTH:
@@ -57,7 +57,7 @@ def lay_out_search(workspace: Workspace, query: str, replacing: Code | None, pur
     if building := _builder_for(workspace, query, purpose):
         return {"query": query, **building}
 
-    matches = _search(workspace, query, replacing, purpose)
+    matches = _search(workspace, query, listed, replacing, purpose)
     return {
         "query": query,
         "found": [_row_for(match, workspace) for match in matches],
@@ -99,11 +99,14 @@ def _builder_for(workspace: Workspace, query: str, purpose: str) -> dict[str, An
     return {"step": last_valid, "problem": f"No code begins with {query.upper()}."} if last_valid else {}
 
 
-def _search(workspace: Workspace, query: str, replacing: Code | None, purpose: str) -> list[search.FoundCode]:
+def _search(
+    workspace: Workspace, query: str, listed: Sequence[ListedCode], replacing: Code | None, purpose: str
+) -> list[search.FoundCode]:
     """Return the codes for a query. The neighbors of a code that is being swapped come first.
 
     Its neighbors are the codes of its category. With no query, the list is the codes below and beside it, or for the
-    admitting diagnosis, those that are assigned. Words find procedures only for an inpatient.
+    admitting diagnosis, those that are assigned. Words find procedures only for an inpatient. `listed` has the query's
+    codes if it is a list, of which the coder then chooses one.
     """
     releases = workspace.releases
     if replacing and not query:
@@ -112,7 +115,10 @@ def _search(workspace: Workspace, query: str, replacing: Code | None, purpose: s
         entries = (releases.entry(line.code) for line in workspace.diagnoses)
         return [search.FoundCode(entry) for entry in entries if entry]
     with_procedures = purpose == _BUILD or (workspace.is_inpatient and purpose != _ADMITTING)
-    matches = search.find(releases, query, with_procedures)
+    if listed:
+        matches = [search.FoundCode(entry) for code, _ in listed if (entry := releases.entry(code))]
+    else:
+        matches = search.find(releases, query, with_procedures)
     if purpose:
         wanted_systems = DIAGNOSES if purpose == _ADMITTING else PROCEDURES
         matches = [match for match in matches if match.entry.system in wanted_systems]

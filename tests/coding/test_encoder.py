@@ -84,6 +84,11 @@ def test_a_list_keeps_its_order_and_brings_its_principal(stay):
     assert stay.tries(add_list("heart failure")).status_code == 422
 
 
+def test_a_search_for_one_code_offers_each_code_of_a_list(stay):
+    found = stay.post("search", query="1. I509 Heart failure, 2. e11.9; I509", purpose="admitting").text
+    assert re.findall(r'data-code="(\S+)"', found) == ["ICD10CM:I50.9", "ICD10CM:E11.9"]
+
+
 def test_a_list_names_what_it_leaves_out(stay):
     pasted = "I10 HTN, I50 failure, E1199 T2DM on 500 mg, 99213 visit, 0DTJ4Z, J18.9"
     told = "Not taken for codes: I50, E1199, 99213, 0DTJ4Z."

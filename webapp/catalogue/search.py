@@ -1,8 +1,8 @@
 """The search for codes at the coders' desk.
 
-A query may be a code or its start, a pasted list of codes, or words. The site's automatic coder finds the ICD-10-CM
-codes for words, from the code book in memory. Procedures have a search of their own. Other code sets are searched by
-their titles and index terms in the database, and so is ICD-10-CM while that book is still being opened.
+A query may be a code or its start, or words. The site's automatic coder finds the ICD-10-CM codes for words, from the
+code book in memory. Procedures have a search of their own. Other code sets are searched by their titles and index terms
+in the database, and so is ICD-10-CM while that book is still being opened.
 
 The code book is ICD-10-CM's index and tabular list. A release is one code set as it stood on the encounter's date, and
 an entry is one of its codes. A category is the start that related codes share, such as the I50 of I50.22. Blocks and
@@ -51,8 +51,6 @@ def find(releases: Releases, query: str, with_procedures: bool = True) -> list[F
         # No release has this code, so the nearest are offered.
         code = releases.code_for(query)
         return neighbours(releases[code.system], code)
-    if pasted := _codes_in_pasted_list(releases, query):
-        return [FoundCode(entry) for entry in pasted]
     to_search = [release for release in loaded_releases if release.system not in PROCEDURES]
     found = _find_words(to_search, query)
     return _with_procedures(releases.procedures, query, found) if with_procedures else found
@@ -119,16 +117,6 @@ def _codes_starting_with(release: Release, query: str) -> list[CodeEntry]:
     if not _SPELLED_AS_A_CODE.fullmatch(written):
         return []
     return release.starting_with(normalise(release.system, written).code, _MOST_BY_CODE)
-
-
-def _codes_in_pasted_list(releases: Releases, query: str) -> list[CodeEntry]:
-    """Return the codes of a pasted list, such as "J189, I10, E119", if the query is nothing else."""
-    written = query.replace(",", " ").replace(";", " ").split()
-    # `possible_systems` returns the code sets whose spelling a word fits, which is none for an ordinary word.
-    if len(written) < 2 or not all(map(possible_systems, written)):
-        return []
-    codes = list(dict.fromkeys(map(releases.code_for, written)))[:_MOST_BY_CODE]
-    return list(filter(None, map(releases.entry, codes)))
 
 
 def _find_words(to_search: Sequence[Release], query: str) -> list[FoundCode]:

@@ -69,10 +69,6 @@ def test_a_word_that_is_half_typed_still_counts(db):
     assert codes(search.find(Releases(None), "acute kid"))[0] == "N17.9"
 
 
-def test_a_pasted_list_gives_its_codes(releases):
-    assert codes(search.find(releases, "I509, e11.9; I4891 I509")) == ["I50.9", "E11.9", "I48.91"]
-
-
 def test_the_start_of_a_code_lists_those_below_it(releases):
     assert codes(search.find(releases, "i50.2")) == ["I50.2", "I50.20", "I50.21", "I50.22", "I50.23"]
 
@@ -125,7 +121,6 @@ def test_everyday_wordings_find_their_codes_first_beside_the_codes_that_they_onc
     install_part("E11", "E78", "F17", "I10", "I25", "J18", "O10", "O14", "R74", "T45", "Z68", "Z79", "Z82", "Z87")
     releases = Releases(date(2026, 11, 2))
     assert {query: codes(search.find(releases, query))[0] for query in ONCE_MISSED} == ONCE_MISSED
-    assert codes(search.find(releases, "J189, I10, E119")) == ["J18.9", "I10", "E11.9"]
 
 
 def test_another_code_sets_match_for_the_whole_query_follows_the_likely_diagnoses(releases):
