@@ -8,7 +8,7 @@ is one entry in a chart's history. A digest is a hash: the sheet's covers the co
 suggestions' covers those that are still undecided.
 """
 
-from coding.models import Chart
+from coding.models import ACTIONS_THAT_FINALIZE, Chart
 from coding.seen import PageState
 from coding.workspace import Workspace
 from webapp.accounts.models import User
@@ -28,8 +28,8 @@ def require_finalised(user: User, chart: Chart) -> None:
     """Refuse a chart that is open, and say whether a coder reopened it or an import did."""
     if chart.finalisation_id:
         return
-    step = chart.steps.filter(action__in=["finalise", "reopen", "audit"]).last()
-    if step and step.action != "finalise":
+    step = chart.steps.filter(action__in=[*ACTIONS_THAT_FINALIZE, "reopen", "audit"]).last()
+    if step and step.action not in ACTIONS_THAT_FINALIZE:
         raise OutOfDateError(f"This encounter was reopened {who_and_when(user, step.created_by, step.created_at)}.")
     # A change of notes also clears the sign-off, and leaves no step.
     raise OutOfDateError("This encounter is already open, as its notes have changed.")

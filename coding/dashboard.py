@@ -15,7 +15,7 @@ from typing import Any
 from django.db.models import Count, F, Max, Q, QuerySet, Sum
 from django.db.models.functions import Coalesce, Floor, Least
 
-from coding.models import Chart, CodeDecision, Step
+from coding.models import CANCEL_AUDIT, Chart, CodeDecision, Step
 from webapp.accounts.models import User
 from webapp.registry.models import ModelVersion
 
@@ -130,8 +130,8 @@ def _workloads(charts: QuerySet[Chart]) -> list[CoderWorkload]:
     chart_counts = Counter(charts.values_list(FIRST_CODER, flat=True).iterator())
     seconds_per_chart: dict[int, list[float]] = defaultdict(list)  # by the coder's id
     # A step is one thing that a coder did to a chart, with the seconds that it took.
-    steps = Step.objects.filter(chart__in=charts.values("pk")).values("created_by", "chart")
-    for row in steps.annotate(total=Sum("seconds")).iterator():
+    steps = Step.objects.filter(chart__in=charts.values("pk")).exclude(action=CANCEL_AUDIT)
+    for row in steps.values("created_by", "chart").annotate(total=Sum("seconds")).iterator():
         seconds_per_chart[row["created_by"]].append(row["total"])
     return [
         CoderWorkload(

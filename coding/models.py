@@ -194,6 +194,11 @@ class Suggestion(models.Model):
         return StoredReason.from_json(self.saved_reason) if self.saved_reason else None
 
 
+# This is the action of the only step that a lead takes. Like "finalise", it leaves the chart finalized.
+CANCEL_AUDIT = "cancel_audit"
+ACTIONS_THAT_FINALIZE = ("finalise", CANCEL_AUDIT)
+
+
 class Step(models.Model):
     """One thing that a coder did to a chart. Together they are its history."""
 

@@ -24,6 +24,7 @@ urlpatterns = [
     path("hand-offs/", hand_offs.hand_offs_page, name="hand_offs"),
     path("audits/", audits.audits_page, name="audits"),
     path("audits/cancel/", audits.cancel_waiting, name="cancel_audits"),
+    path("audits/<int:coding_audit_id>/cancel/", audits.cancel_one, name="cancel_audit"),
     path("audits/read/", audits.mark_as_read, name="read_audits"),
     path("audits/next/", audits.next_audit, name="next_audit"),
     path("worklist/", worklist.worklist_page, name="worklist"),

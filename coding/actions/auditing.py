@@ -19,7 +19,7 @@ from coding.actions.suggesting import start_suggesting
 from coding.audits.changes import KINDS_THAT_CHANGE_A_CODE, is_an_audit_changes_name
 from coding.audits.picking import AuditDraw, charts_to_draw_from
 from coding.coded_set import read_coded_set
-from coding.models import Chart, CodingAudit, Finalisation
+from coding.models import CANCEL_AUDIT, Chart, CodingAudit, Finalisation
 from coding.seen import PageState
 from coding.sheet import Sheet
 from coding.workspace import Workspace
@@ -28,6 +28,7 @@ from webapp.accounts.actions import lock_project
 from webapp.accounts.models import Project, Role, User
 from webapp.accounts.permissions import people_with, require_role
 from webapp.audit.actions import record_action
+from webapp.review import actions as questions
 from webapp.review import notices
 from webapp.review.saves import OutOfDateError
 
@@ -88,6 +89,41 @@ def cancel_waiting_audits(user: User, project: Project) -> int:
     record_action("coding_audit.cancel", user, project.pk, *audits)
     CodingAudit.objects.filter(pk__in=[audit.pk for audit in audits]).delete()
     return len(audits)
+
+
+@transaction.atomic
+def cancel_audit(user: User, audit: CodingAudit) -> None:
+    """Take back one audit that has not ended. If it is under way, the first coder's codes stand again."""
+    project_id = audit.chart.project_id
+    require_role(user, project_id, Role.LEAD)
+    lock_project(project_id)
+    chart = Chart.objects.select_for_update().filter(audit=audit).first()
+    if chart is None:
+        raise InputError("That audit has ended already.")
+    chart.audit = None
+    if not chart.finalisation_id:
+        _put_back_first_codes(user, chart, audit.first)
+    record_action("coding_audit.cancel", user, project_id, audit)
+    audit.delete()
+
+
+def _put_back_first_codes(user: User, chart: Chart, first: Finalisation) -> None:
+    """Undo the auditor's edits, withdraw their question, and save the chart as finalized by its first coder."""
+    # Finalizing left no step that can be undone, so the earliest that can is the auditor's first edit.
+    if first_edit := chart.steps.filter(sheet_before__isnull=False).order_by("pk").first():
+        chart.saved_sheet = first_edit.sheet_before
+    # Erasing a note makes the edits before it final.
+    if list(Workspace(chart).coded_set.codes) != list(read_coded_set(first).codes):
+        raise InputError("The first coder’s codes can no longer be put back, so an auditor must finish this audit.")
+    chart.steps.update(sheet_before=None)
+    if chart.question:
+        questions.withdraw(user, chart.question)
+    chart.question = None
+    chart.claimed_by = None
+    chart.claimed_until = None
+    chart.touched_at = None
+    chart.finalisation = first
+    save_step(user, chart, CANCEL_AUDIT, "Canceled the audit")
 
 
 @transaction.atomic

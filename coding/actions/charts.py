@@ -17,7 +17,7 @@ from typing import Any
 from django.db import transaction
 
 from coding import queries
-from coding.models import Chart, Finalisation, Suggestion, version_in_use
+from coding.models import ACTIONS_THAT_FINALIZE, Chart, Finalisation, Suggestion, version_in_use
 from coding.quotes import Quote, Quoter
 from coding.sheet import Sheet
 from ml.coder.encounter import NoteToCode
@@ -215,7 +215,7 @@ def _finalisation_that_still_holds(chart: Chart) -> Finalisation | None:
     if not finalisation or finalisation.note_ids != sorted(chart.notes.values_list("pk", flat=True)):
         return None
     last_step = chart.steps.last()
-    return finalisation if last_step and last_step.action == "finalise" else None
+    return finalisation if last_step and last_step.action in ACTIONS_THAT_FINALIZE else None
 
 
 def _move_evidence_to_amended_notes(chart: Chart) -> None:

@@ -7,7 +7,7 @@ are a project's leads and viewers.
 from django.contrib import messages
 from django.db.models import Q, QuerySet
 from django.http import HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST
 
@@ -19,6 +19,7 @@ from coding.audits.picking import AuditDraw
 from coding.forms import SeenForm
 from coding.models import CodingAudit
 from coding.views.desk import get_chart_or_404
+from ml.errors import InputError
 from webapp import counting
 from webapp.accounts.access import SignedInRequest, project_view
 from webapp.accounts.models import Project, Role
@@ -91,6 +92,19 @@ def _is_for_this_coder_to_read(request: SignedInRequest, audit: CodingAudit) -> 
 def cancel_waiting(request: SignedInRequest, project: Project) -> HttpResponse:
     count = auditing.cancel_waiting_audits(request.user, project)
     messages.success(request, f"Canceled {count:,} audit{pluralize(count)}.")
+    return redirect("coding:audits", project.pk)
+
+
+@project_view(Role.LEAD)
+@require_POST
+def cancel_one(request: SignedInRequest, project: Project, coding_audit_id: int) -> HttpResponse:
+    audit = get_object_or_404(queries.audits(request.user, project), pk=coding_audit_id)
+    try:
+        auditing.cancel_audit(request.user, audit)
+    except InputError as refusal:
+        messages.error(request, str(refusal))
+    else:
+        messages.success(request, "Canceled the audit. The first coder’s codes stand.")
     return redirect("coding:audits", project.pk)
 
 

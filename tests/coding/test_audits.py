@@ -4,7 +4,9 @@ import pytest
 from django.urls import reverse
 
 from coding import queries, teaching
-from coding.actions import auditing
+from coding.actions import auditing, charts
+from coding.actions.erasing import erase_quotes
+from coding.actions.handing_off import hand_off
 from coding.audits.accuracy import accuracy_by_coder
 from coding.audits.picking import AuditDraw
 from coding.models import Chart, CodingAudit
@@ -12,6 +14,7 @@ from ml.errors import InputError
 from tests.coding.edits import accept, add_list, give_reason, make_principal, reject, set_disposition, set_poa, swap
 from tests.releases import install_part
 from tests.webapp.api.conftest import program  # noqa: F401
+from webapp.review.models import Question
 
 
 @pytest.fixture
@@ -118,6 +121,44 @@ def test_an_audit_under_way_is_in_no_ordinary_queue(audit_desk, auditor, project
     Chart.objects.update(claimed_by=None)
     assert not queries.queue(auditor, project).exists()
     assert queries.audit_queue(member("coder"), project).exists()
+
+
+def cancel(client, project, audit):
+    return client.post(reverse("coding:cancel_audit", args=[project.pk, audit.pk]), follow=True)
+
+
+def test_canceling_an_audit_under_way_puts_back_the_first_coders_codes(audit_desk, member, lead, project, browser_of):
+    member("physician")
+    audit = CodingAudit.objects.get()
+    before = audit_desk.now.coded_set
+    audit_desk.does(reject("I10"), set_poa("N17.9", "N"), set_disposition("03"))
+    audit_desk.post("hold", question="Was the hypertension treated?")
+    client = browser_of(lead)
+    assert "discard the auditor’s changes" in client.get(url(project, "audits")).text
+    assert "The first coder’s codes stand" in cancel(client, project, audit).text
+
+    # Listing the same notes again must not take the chart for one that a coder has reopened.
+    charts.when_notes_go(project.pk, list(audit.chart.notes))
+    chart = Chart.objects.get()
+    assert (chart.finalisation, chart.audit, chart.question, chart.claimed_by) == (audit.first, None, None, None)
+    assert audit_desk.now.coded_set == before and chart.steps.last().said == "Canceled the audit"
+    assert Question.objects.get().withdrawn_at and not CodingAudit.objects.exists()
+    assert audit_desk.tries(reject("E11.9")).status_code == 409
+    assert lead not in [row.coder for row in client.get(url(project, "dashboard")).context["coders"]]
+
+    assert auditing.draw_audits(lead, project, AuditDraw()) == 1
+    cancel(client, project, CodingAudit.objects.get())
+    assert hand_off(lead, project).claims.get().finalisation == audit.first
+
+
+def test_an_audit_is_not_canceled_once_its_edits_are_final(audit_desk, lead, project, browser_of):
+    audit = CodingAudit.objects.get()
+    audit_desk.does(reject("I10"), give_reason("audit_removed,I10", "Not treated"))
+    erase_quotes(list(audit.chart.notes))
+    assert "an auditor must finish" in cancel(browser_of(lead), project, audit).text
+    audit_desk.finish()
+    assert "has ended already" in cancel(browser_of(lead), project, audit).text
+    assert CodingAudit.objects.get().reviewed == Chart.objects.get().finalisation
 
 
 def test_a_draw_takes_its_share_once(finalized, lead, project, auditor, browser_of):

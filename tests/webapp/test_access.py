@@ -58,7 +58,7 @@ WHO_MAY = [
         coding:hand_offs coding:cancel_audits POST api:hand-offs-prepare POST api:coding-audits-draw
         coding:turn_retraining_on coding:turn_retraining_off coding:accept_correction coding:dismiss_correction
         POST api:coding-trainings-turn-on POST api:coding-trainings-turn-off
-        coding:pause coding:resume coding:suggest_again
+        coding:pause coding:resume coding:suggest_again coding:cancel_audit
         POST api:models-pause-coding POST api:models-resume-coding POST api:models-suggest-again
         GET api:people-list GET api:people-detail POST api:notes-list POST api:notes-batch POST api:imports-undo
         POST api:studies-list PUT api:studies-detail POST api:studies-train POST api:studies-use-model
