@@ -8,7 +8,7 @@ is one entry in a chart's history. A digest is a hash: the sheet's covers the co
 suggestions' covers those that are still undecided.
 """
 
-from coding.models import ACTIONS_THAT_FINALIZE, Chart
+from coding.models import ACTIONS_THAT_FINALIZE, CANCEL_AUDIT, Chart
 from coding.seen import PageState
 from coding.workspace import Workspace
 from webapp.accounts.models import User
@@ -20,6 +20,10 @@ _ACTIONS_THAT_CHANGE_NO_CODE = ("hold", "withdraw", "finalise", "reopen", "audit
 
 def require_unfinalised(user: User, chart: Chart) -> None:
     if finalisation := chart.finalisation:
+        last_step = chart.steps.last()
+        if last_step and last_step.action == CANCEL_AUDIT:
+            by_whom = who_and_when(user, last_step.created_by, last_step.created_at)
+            raise OutOfDateError(f"The audit was canceled {by_whom}, so the first coder’s codes stand.")
         by_whom = who_and_when(user, finalisation.created_by, finalisation.created_at)
         raise OutOfDateError(f"This encounter was finalized {by_whom}. Reopen it to change it.")
 

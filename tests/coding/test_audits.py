@@ -143,7 +143,7 @@ def test_canceling_an_audit_under_way_puts_back_the_first_coders_codes(audit_des
     assert (chart.finalisation, chart.audit, chart.question, chart.claimed_by) == (audit.first, None, None, None)
     assert audit_desk.now.coded_set == before and chart.steps.last().said == "Canceled the audit"
     assert Question.objects.get().withdrawn_at and not CodingAudit.objects.exists()
-    assert audit_desk.tries(reject("E11.9")).status_code == 409
+    assert "The audit was canceled by" in audit_desk.tries(reject("E11.9")).text
     assert lead not in [row.coder for row in client.get(url(project, "dashboard")).context["coders"]]
 
     assert auditing.draw_audits(lead, project, AuditDraw()) == 1
