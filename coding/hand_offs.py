@@ -23,16 +23,24 @@ BATCH_SIZE = 500
 _IN_FORCE = HandedClaim.objects.filter(is_in_force=True)
 
 
-def charts_not_handed_off(user: User, project: Project) -> QuerySet[Chart]:
-    """Return the finalized charts whose sign-off no hand-off has dealt with, those that wait for an audit too."""
-    was_handed_off = Exists(_IN_FORCE.filter(finalisation=OuterRef("finalisation")))
-    is_a_known_repeat = Exists(_IN_FORCE.filter(repeated_by=OuterRef("finalisation")))
-    return queries.finalised(user, project).filter(~was_handed_off, ~is_a_known_repeat)
-
-
 def charts_to_hand_off(user: User, project: Project) -> QuerySet[Chart]:
-    """Return the charts for the next hand-off, repeats included. One that waits for an audit goes once that ends."""
-    return charts_not_handed_off(user, project).filter(audit=None)
+    """Return the finalized charts whose sign-off no hand-off has dealt with, repeats included.
+
+    One that waits for an audit goes once that has ended.
+    """
+    return _not_dealt_with(queries.finalised(user, project)).filter(audit=None)
+
+
+def charts_held_for_audit(user: User, project: Project) -> QuerySet[Chart]:
+    """Return the charts that a hand-off would take, but for an audit that is waiting or under way."""
+    return _not_dealt_with(queries.charts(user, project).filter(audit__isnull=False), "audit__first")
+
+
+def _not_dealt_with(charts: QuerySet[Chart], sign_off: str = "finalisation") -> QuerySet[Chart]:
+    """Leave out the charts whose sign-off billing has. `sign_off` is the lookup from a chart to that."""
+    was_handed_off = Exists(_IN_FORCE.filter(finalisation=OuterRef(sign_off)))
+    is_a_known_repeat = Exists(_IN_FORCE.filter(repeated_by=OuterRef(sign_off)))
+    return charts.filter(~was_handed_off, ~is_a_known_repeat)
 
 
 def find_repeats(charts: QuerySet[Chart]) -> dict[int, int]:

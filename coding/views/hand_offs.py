@@ -34,7 +34,7 @@ def hand_offs_page(request: SignedInRequest, project: Project) -> HttpResponse:
     context = {
         "ready": charts.count() - len(hand_offs.find_repeats(charts)),
         "to_void": hand_offs.claims_to_void(request.user, project).count(),
-        "held_for_audit": hand_offs.charts_not_handed_off(request.user, project).exclude(audit=None).count(),
+        "held_for_audit": hand_offs.charts_held_for_audit(request.user, project).count(),
         "page": counting.page_of(earlier, _ON_A_PAGE, request.GET.get("page")),
     }
     return render(request, "coding/hand_offs.html", context)

@@ -88,7 +88,7 @@ def test_a_claim_that_is_finalized_again_goes_again_only_if_it_differs(
     assert next_hand_off() == {}
     finalized("B")
     assert next_hand_off() == {"B": "new"}
-    assert not hand_offs.charts_not_handed_off(lead, project).exists()
+    assert not hand_offs.charts_to_hand_off(lead, project).exists()
 
     # The codes stay the same each time, and something else on the claim does not.
     for corrected in ({"age": 71}, {"age": 71, "admitted": "2026-04-28"}):
@@ -110,6 +110,7 @@ def test_a_claim_waits_for_its_audit(finalized, next_hand_off, auditor, lead, pr
     assert "1 more waits for" in browser_of(lead).get(page_url).text
     desk = desk_at(chart, auditor)
     desk.post("start_audit")
+    assert "1 more waits for" in browser_of(lead).get(page_url).text
     desk.finish()
     assert "claims.xlsx?hand_off=" in browser_of(lead).post(page_url, follow=True).text
 
