@@ -11,7 +11,8 @@ from django.urls import reverse
 from annotation.gold.models import Round
 from annotation.screening.models import Candidate, activation_of
 from annotation.studies.models import Study
-from webapp.accounts.models import Project
+from webapp.accounts.models import Project, Role
+from webapp.accounts.permissions import people_with
 from webapp.notes.models import Note, Tally
 
 
@@ -37,16 +38,21 @@ def setup_steps(project: Project) -> list[FirstStep]:
             return reverse(route, args=[project.pk, studies[0].pk])
         return project_url("studies:list")
 
+    import_notes = FirstStep(
+        title="Import notes",
+        purpose="With their codes, where they have any.",
+        url=project_url("notes:import"),
+        done=Note.objects.filter(project=project).exists(),
+    )
+    # A project that has coders and no study is for coding, which needs none of the other steps.
+    if not studies and people_with(Role.CODER, project.pk).exists():
+        return [import_notes]
+
     steps = [
-        FirstStep(
-            title="Import notes",
-            purpose="With their codes, where they have any.",
-            url=project_url("notes:import"),
-            done=Note.objects.filter(project=project).exists(),
-        ),
+        import_notes,
         FirstStep(
             title="Start a study",
-            purpose="Name a condition. Its terms flag patients at once.",
+            purpose="Name a condition. Its terms flag patients at once. For coding alone, add a coder instead.",
             url=project_url("studies:list"),
             done=bool(studies),
         ),

@@ -16,6 +16,16 @@ def test_the_next_step_moves_on_as_the_lead_works(project, lead, browser_of, add
     assert next_page() == reverse("screening:overview", args=[project.pk, study.pk])
 
 
+def test_a_project_for_coding_is_not_told_to_start_a_study(project, lead, member, browser_of, add_notes):
+    member("coder")
+    overview = reverse("portal:project", args=[project.pk])
+    assert browser_of(lead).get(overview).context["next_step"].title == "Import notes"
+    add_notes([{"text": "Heart failure."}])
+    assert "Setting up" not in browser_of(lead).get(overview).text
+    studies.create(lead, project, HEART_FAILURE)
+    assert browser_of(lead).get(overview).context["next_step"].title == "Review the flagged patients"
+
+
 def test_only_the_administrator_is_asked_for_a_lead_and_only_until_there_is_one(
     project, administrator, member, browser_of
 ):
