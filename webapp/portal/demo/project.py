@@ -12,6 +12,8 @@ from annotation.gold.actions import rounds
 from annotation.screening.actions import training
 from annotation.screening.definition_files.actions import create_whole_study
 from annotation.screening.definition_files.templates import load_template
+from annotation.screening.definition_files.whole import WholeDefinition
+from annotation.screening.form.spec import FieldKind, FieldSpec
 from ml.corpus.writing import json_lines
 from ml.evaluation.sampling import SampleDesign
 from ml.terminology.codes import ICD10CM
@@ -22,10 +24,19 @@ from webapp.jobs.actions import new_workspace
 from webapp.jobs.models import uploads_folder
 from webapp.jobs.runner import run_job
 from webapp.notes.actions.importing import create_import
+from webapp.portal.demo.first_patient import first_patients_visits
 from webapp.portal.demo.notes import Visit, invent_visits
 
 NAME = "Demo (invented notes)"
 PATIENTS = 150
+# Each field that the demo's lead adds to the template's form has a name, a label, and the terms that propose a yes.
+_MEDICATIONS = [
+    ("loop_diuretic", "Loop diuretic", ("furosemide", "torsemide", "bumetanide")),
+    ("beta_blocker", "Beta blocker", ("carvedilol", "metoprolol", "bisoprolol")),
+    ("ras_inhibitor", "ACE inhibitor, ARB or ARNI", ("lisinopril", "enalapril", "losartan", "valsartan")),
+    ("aldosterone_antagonist", "Aldosterone antagonist", ("spironolactone", "eplerenone")),
+    ("sglt2_inhibitor", "SGLT2 inhibitor", ("empagliflozin", "dapagliflozin")),
+]
 
 
 @transaction.atomic
@@ -41,11 +52,23 @@ def create_demo() -> None:
     _add_demo_account(project, "viewer", Role.VIEWER)
 
     _import_invented_notes(lead, project)
-    study = create_whole_study(lead, project, load_template("heart-failure"))
+    study = create_whole_study(lead, project, _registry_definition())
     # The physicians get twenty notes to rate: some found by the study's codes, some by its terms, and some by neither.
     design = SampleDesign(by_code=8, by_term=8, from_rest=4)
     rounds.start(lead, study, physicians, design, raters_per_note=3, seed=1)
     training.start_training(lead, study)
+
+
+def _registry_definition() -> WholeDefinition:
+    """Return the heart-failure template, with a section of medications after its form's measurements."""
+    template = load_template("heart-failure")
+    medications = [
+        FieldSpec(name, label, FieldKind.YES_NO, section="Medications", proposed_from_terms=terms)
+        for name, label, terms in _MEDICATIONS
+    ]
+    measurements = [field for field in template.fields if field.proposed_from_value]
+    others = [field for field in template.fields if not field.proposed_from_value]
+    return template._replace(fields=[*measurements, *medications, *others])
 
 
 def _add_demo_account(project: Project, label: str, role: Role) -> User:
@@ -60,7 +83,7 @@ def _import_invented_notes(lead: User, project: Project) -> None:
     # A workspace names the folder of a job's uploads, which is removed when the job ends.
     workspace = new_workspace()
     with folders.created(uploads_folder(workspace)) as folder:
-        notes_path, codes_path = write_files(invent_visits(PATIENTS), folder)
+        notes_path, codes_path = write_files([*first_patients_visits(), *invent_visits(PATIENTS)], folder)
     notes_import = create_import(
         lead,
         project,
