@@ -64,9 +64,12 @@ class GrownSite(SiteWithDesks):
         return {}
 
     def count_again(self) -> dict:
-        from annotation.screening.counts.actions import recount
+        from annotation.screening.counts import STUDY_COUNTS
+        from coding.counts import CODING_COUNTS
+        from webapp.notes.counts.actions import recount
 
-        return cost_of(lambda: recount(self._study))
+        subject_id_by_group = [(STUDY_COUNTS, self._study.pk), (CODING_COUNTS, self._project.pk)]
+        return cost_of(lambda: [recount(group, self._project.pk, pk) for group, pk in subject_id_by_group])
 
     def open_page(self, name: str) -> dict:
         arguments = [] if name == "portal:home" else [self._project.pk]

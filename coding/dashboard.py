@@ -8,15 +8,15 @@ less likely, and need no decision.
 """
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from django.db.models import Count, F, Max, Q, QuerySet, Sum
 from django.db.models.functions import Coalesce, Floor, Least
 
+from coding import queries
 from coding.models import CANCEL_AUDIT, Chart, CodeDecision, Step
-from webapp.accounts.models import User
+from webapp.accounts.models import Project, User
 from webapp.registry.models import ModelVersion
 
 # These are conditions on a CodeDecision. A missed code is an assigned one that was not suggested over the threshold.
@@ -33,10 +33,14 @@ BAND_COUNT = 10
 CODES_SHOWN = 10
 # The edges of the bar chart, in an SVG of 560 by 260.
 LEFT, RIGHT, TOP, BOTTOM = 56, 536, 30, 210
+# These are the marks on its axes, each a place and a percentage.
+TICKS = {
+    "x_ticks": [(LEFT + (RIGHT - LEFT) * percent // 100, percent) for percent in range(0, 101, 20)],
+    "y_ticks": [(BOTTOM - (BOTTOM - TOP) * percent // 100, percent) for percent in range(0, 101, 25)],
+}
 
 
-@dataclass
-class ProbabilityBand:
+class ProbabilityBand(NamedTuple):
     """The suggestions in one range of probability, with their bar in the chart."""
 
     low: int  # percent
@@ -48,14 +52,39 @@ class ProbabilityBand:
     height: int
 
 
-@dataclass
-class CoderWorkload:
+class CoderWorkload(NamedTuple):
     """How many encounters one coder finalized, and how long they worked."""
 
-    coder: User
+    coder_id: int
+    name: str
     encounters: int
     total_time: str
     median_time: str  # for one encounter
+
+
+class DashboardFigures(NamedTuple):
+    """The figures of some finalized charts."""
+
+    encounters: int
+    assigned: int  # codes, where a model had read the encounter
+    suggested: int
+    accepted: int
+    bands: list[ProbabilityBand]
+    missed: list[dict[str, Any]]  # as `_commonest_codes` gives them
+    rejected: list[dict[str, Any]]
+    coders: list[CoderWorkload]
+
+    @classmethod
+    def of(cls, project: Project, viewer: User | None = None) -> "DashboardFigures":
+        """Return the figures of the whole project."""
+        return figures_of_charts(queries.finalised(viewer, project), version=None)
+
+    @classmethod
+    def from_json(cls, values: list[Any]) -> Self:
+        figures = cls(*values)
+        return figures._replace(
+            bands=list(map(ProbabilityBand._make, figures.bands)), coders=list(map(CoderWorkload._make, figures.coders))
+        )
 
 
 def credited_to(version: ModelVersion | int) -> Q:
@@ -63,8 +92,8 @@ def credited_to(version: ModelVersion | int) -> Q:
     return Q(suggestion__version=version) | Q(suggestion=None, finalisation__version=version)
 
 
-def dashboard_figures(charts: QuerySet[Chart], version: ModelVersion | None) -> dict[str, Any]:
-    """Return the dashboard's variables for these finalized charts. With a version, count only that model's codes."""
+def figures_of_charts(charts: QuerySet[Chart], version: ModelVersion | None) -> DashboardFigures:
+    """Return the figures of these finalized charts. With a version, count only that model's codes."""
     decisions = CodeDecision.objects.filter(finalisation__in=charts.values("finalisation"))
     if version:
         decisions = decisions.filter(credited_to(version))
@@ -73,16 +102,14 @@ def dashboard_figures(charts: QuerySet[Chart], version: ModelVersion | None) -> 
         suggested=Count("pk", filter=SUGGESTED),
         accepted=Count("pk", filter=SUGGESTED & ASSIGNED),
     )
-    return {
+    return DashboardFigures(
         **totals,
-        "encounters": charts.count(),
-        "bands": _count_by_probability(decisions),
-        "y_ticks": [(BOTTOM - (BOTTOM - TOP) * percent // 100, percent) for percent in range(0, 101, 25)],
-        "x_ticks": [(LEFT + (RIGHT - LEFT) * percent // 100, percent) for percent in range(0, 101, 20)],
-        "missed": _commonest_codes(decisions, MISSED, out_of=ASSIGNED & _READ_BY_A_MODEL),
-        "rejected": _commonest_codes(decisions, REJECTED, out_of=SUGGESTED),
-        "coders": _workloads(charts),
-    }
+        encounters=charts.count(),
+        bands=_count_by_probability(decisions),
+        missed=_commonest_codes(decisions, MISSED, out_of=ASSIGNED & _READ_BY_A_MODEL),
+        rejected=_commonest_codes(decisions, REJECTED, out_of=SUGGESTED),
+        coders=_workloads(charts),
+    )
 
 
 def _count_by_probability(decisions: QuerySet[CodeDecision]) -> list[ProbabilityBand]:
@@ -135,7 +162,8 @@ def _workloads(charts: QuerySet[Chart]) -> list[CoderWorkload]:
         seconds_per_chart[row["created_by"]].append(row["total"])
     return [
         CoderWorkload(
-            coder=coder,
+            coder_id=coder.pk,
+            name=str(coder),
             encounters=chart_counts[coder.pk],
             total_time=_format_duration(sum(seconds_per_chart[coder.pk])),
             median_time=_format_duration(median(seconds_per_chart[coder.pk])),

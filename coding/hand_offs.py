@@ -23,7 +23,7 @@ BATCH_SIZE = 500
 _IN_FORCE = HandedClaim.objects.filter(is_in_force=True)
 
 
-def charts_to_hand_off(user: User, project: Project) -> QuerySet[Chart]:
+def charts_to_hand_off(user: User | None, project: Project) -> QuerySet[Chart]:
     """Return the finalized charts whose sign-off no hand-off has dealt with, repeats included.
 
     One that waits for an audit goes once that has ended.
@@ -31,7 +31,7 @@ def charts_to_hand_off(user: User, project: Project) -> QuerySet[Chart]:
     return _not_dealt_with(queries.finalised(user, project)).filter(audit=None)
 
 
-def charts_held_for_audit(user: User, project: Project) -> QuerySet[Chart]:
+def charts_held_for_audit(user: User | None, project: Project) -> QuerySet[Chart]:
     """Return the charts that a hand-off would take, but for an audit that is waiting or under way."""
     return _not_dealt_with(queries.charts(user, project).filter(audit__isnull=False), "audit__first")
 
@@ -75,7 +75,7 @@ def claims_in_force(project: Project) -> QuerySet[HandedClaim]:
     return _IN_FORCE.filter(hand_off__project=project)
 
 
-def claims_to_void(user: User, project: Project) -> QuerySet[HandedClaim]:
+def claims_to_void(user: User | None, project: Project) -> QuerySet[HandedClaim]:
     """Return the claims in force whose encounters have no note left."""
     current_notes = Note.objects.filter(encounter=OuterRef("finalisation__chart__encounter"), is_current=True)
     without_notes = claims_in_force(project).filter(~Exists(current_notes))

@@ -96,7 +96,7 @@ def has_work(notes: QuerySet[Note], since: datetime) -> bool:
     return Step.objects.filter(chart__encounter__in=notes.values("encounter"), created_at__gt=since).exists()
 
 
-def charts(user: User, project: Project) -> QuerySet[Chart]:
+def charts(user: User | None, project: Project) -> QuerySet[Chart]:
     """Return the project's charts that have a current note, without those of patients that the user is blinded to.
 
     A user is blinded to a patient while rating one of their notes, as the codes would give the answer away.
@@ -106,7 +106,7 @@ def charts(user: User, project: Project) -> QuerySet[Chart]:
     )
 
 
-def finalised(user: User, project: Project) -> QuerySet[Chart]:
+def finalised(user: User | None, project: Project) -> QuerySet[Chart]:
     return charts(user, project).filter(finalisation__isnull=False)
 
 

@@ -241,6 +241,7 @@ JOB_KINDS = {
     "undo_import": JobKind("default", "webapp.notes.tasks.importing.undo_import"),
     "index": JobKind("default", "webapp.notes.tasks.indexing.index_notes"),
     "count": JobKind("default", "webapp.notes.tasks.counting.count_notes"),
+    "recount": JobKind("default", "webapp.notes.counts.actions.recount_as_a_job"),
     "scrub": JobKind("default", "webapp.portal.erasure.scrub"),
     "erase_project": JobKind("default", "webapp.portal.erasure.erase_project"),
     "load_release": JobKind("default", "webapp.portal.release_loading.load_release"),
@@ -250,7 +251,6 @@ JOB_KINDS = {
     "learn": JobKind("train", "annotation.screening.tasks.training.learn_from_decisions"),
     "screen": JobKind("predict", "annotation.screening.tasks.screening.SCREENING"),
     "recheck": JobKind("default", "annotation.screening.tasks.rechecking.recheck_patients"),
-    "count_study": JobKind("default", "annotation.screening.tasks.counting.count_study"),
     "extract": JobKind("predict", "annotation.screening.tasks.extracting.extract_from_long_records"),
     "train_coding": JobKind("train", "coding.tasks.training.train_model"),
     "retrain_coding": JobKind("train", "coding.tasks.retraining.retrain_model"),
@@ -310,6 +310,8 @@ TERMINOLOGY_NOTICES = [
 ]
 # The Terminology page calls this to have a job load a release, since its own layer cannot start one.
 RELEASE_LOADER = "webapp.portal.release_loading.start_loading"
+# These are the groups of counts that a large project keeps for its lead's pages.
+KEPT_COUNTS = {"study": "annotation.screening.counts.STUDY_COUNTS", "coding": "coding.counts.CODING_COUNTS"}
 # `serve` calls these every few seconds.
 CHORES = [
     "webapp.jobs.sweeper.sweep",

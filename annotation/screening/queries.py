@@ -110,7 +110,7 @@ def flagged_candidates(study: Study) -> QuerySet[Candidate]:
     return Candidate.objects.filter(has_flag(study), study=study, ruled_out_by="")
 
 
-def visible_candidates(user: User, study: Study) -> QuerySet[Candidate]:
+def visible_candidates(user: User | None, study: Study) -> QuerySet[Candidate]:
     """Return the waiting and decided candidates that the user may know of."""
     return blinding.without_hidden_patients(every_candidate(study), user, patient_field="patient")
 

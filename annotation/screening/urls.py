@@ -2,7 +2,6 @@
 
 from django.urls import path
 
-from annotation.screening.counts import views as counts
 from annotation.screening.data import views as data
 from annotation.screening.double.views import desk as second_desk
 from annotation.screening.double.views import overview as double
@@ -25,7 +24,6 @@ urlpatterns = [
     path("screening/", overview.overview, name="overview"),
     path("screening/start/", overview.start_screening, name="start"),
     path("screening/settings/", overview.settings_page, name="settings"),
-    path("screening/counts/", counts.newer_counts, name="newer_counts"),
     path("form/", form.form_page, name="form"),
     path("form/fields/new/", form.new_field, name="new_field"),
     path("form/fields/<int:field_id>/", form.edit_field, name="edit_field"),

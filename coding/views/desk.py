@@ -50,7 +50,7 @@ def next_chart(request: SignedInRequest, project: Project) -> HttpResponse:
         return _skip(request, skipped_id)
     if chart := claim_next_chart(request):
         return redirect(chart)
-    return render(request, "coding/desk.html", queue_context(request, open_id=None))
+    return render(request, "coding/desk.html", queue_context(request, open_chart=None))
 
 
 def _skip(request: SignedInRequest, chart_id: int) -> HttpResponse:
@@ -100,7 +100,7 @@ def _render_desk(request: SignedInRequest, chart: Chart, *, may_edit: bool) -> H
     }
     if chart.finalisation:
         context |= lay_out_final_sheet(chart, chart.finalisation, panel.workspace.releases)
-    return render(request, "coding/desk.html", queue_context(request, chart.pk) | panel.context() | context)
+    return render(request, "coding/desk.html", queue_context(request, chart) | panel.context() | context)
 
 
 @with_notes_kept

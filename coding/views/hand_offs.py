@@ -5,8 +5,8 @@ from django.db.models import Count, Q
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from coding import hand_offs
 from coding.actions.handing_off import hand_off
+from coding.counts import HandOffCounts, counts_of
 from coding.models import ClaimChange, HandOff
 from ml.errors import InputError
 from webapp import counting
@@ -30,11 +30,10 @@ def hand_offs_page(request: SignedInRequest, project: Project) -> HttpResponse:
 
     counts = {change.value: Count("claims", filter=Q(claims__change=change)) for change in ClaimChange}
     earlier = HandOff.objects.filter(project=project).annotate(**counts).select_related("created_by").order_by("-pk")
-    charts = hand_offs.charts_to_hand_off(request.user, project)
+    counted = counts_of(project).counts_visible_to(request.user, HandOffCounts)
     context = {
-        "ready": charts.count() - len(hand_offs.find_repeats(charts)),
-        "to_void": hand_offs.claims_to_void(request.user, project).count(),
-        "held_for_audit": hand_offs.charts_held_for_audit(request.user, project).count(),
+        **counted.counts._asdict(),
+        "counted": counted,
         "page": counting.page_of(earlier, _ON_A_PAGE, request.GET.get("page")),
     }
     return render(request, "coding/hand_offs.html", context)

@@ -15,10 +15,11 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from coding import dashboard, queries, teaching, worklist
+from coding import dashboard, queries, worklist
 from coding.actions import suggesting, training
 from coding.audits.accuracy import accuracy_by_coder
 from coding.corrections.offers import count_offers
+from coding.counts import CodingTotals, counts_of, trained_models
 from coding.curves import lay_out_curves
 from coding.forms import CodingTrainingForm, DashboardForm
 from coding.learning.outcomes import describe_last_retraining
@@ -31,6 +32,7 @@ from webapp.accounts.models import Project, Role
 from webapp.accounts.permissions import OVERSEERS
 from webapp.forms import form_for_request, show_refusals_on
 from webapp.jobs.models import Job
+from webapp.notes.counts.showing import Counted
 from webapp.registry.models import Activation, ModelKind, ModelPurpose, ModelVersion, ModelVersionQuerySet
 
 _JOBS = ("list_encounters", "upgrade_coding", "prepare_terminology", "train_coding", "compare_coding", "suggest")
@@ -39,8 +41,7 @@ _JOBS = ("list_encounters", "upgrade_coding", "prepare_terminology", "train_codi
 @project_view(*OVERSEERS)
 def overview(request: SignedInRequest, project: Project) -> HttpResponse:
     """Show the project's coding models and the state of its worklist, and start a training when its form is sent."""
-    trained = _versions(project).of_kind(ModelKind.TRAINED_CODER).filter(settings__has_key="minutes")
-    newest_trained = trained.first()
+    trained = trained_models(project)
     # The training form starts from the settings of the last model that was trained through it.
     by_hand = trained.exclude(created_by=None).first()
     last_used = {name: by_hand.settings[name] for name in ("preset", "minutes")} if by_hand else {}
@@ -54,11 +55,7 @@ def overview(request: SignedInRequest, project: Project) -> HttpResponse:
     activations = Activation.objects.filter(project=project, use=MODEL_USE).select_related("version").order_by("-pk")
     active_version = next((activation.version for activation in activations), None)
     earlier_versions = (activation.version for activation in activations if activation.version != active_version)
-    finalised_charts = queries.finalised(request.user, project)
-    finalised_since_training = None
-    if newest_trained:
-        trained_at = newest_trained.created_at
-        finalised_since_training = finalised_charts.filter(finalisation__created_at__gt=trained_at).count()
+    counted = counts_of(project).counts_visible_to(request.user, CodingTotals)
     context = {
         "form": form,
         "jobs": Job.objects.filter(project=project).needing_attention(*_JOBS),
@@ -69,15 +66,16 @@ def overview(request: SignedInRequest, project: Project) -> HttpResponse:
         "has_code_book": _versions(project).of_kind(ModelKind.CODE_BOOK).exists(),
         "versions": _versions(project),
         "comparison": Comparison.objects.filter(project=project).select_related("candidate", "baseline").last(),
-        "coded": teaching.coded_notes(project.pk).values("encounter").distinct().count(),
+        "counted": counted,
+        "coded": counted.counts.coded,
         "retraining_hold": retraining_schedule(project).hold,
         "last_retraining": describe_last_retraining(project.pk),
         "offer_count": count_offers(request.user, project) if Role.LEAD in request.roles else 0,
-        "is_retraining": bool(newest_trained),
-        "finalised_since": finalised_since_training,
+        "is_retraining": trained.exists(),
+        "finalised_since": counted.counts.finalised_since_training,
         "waiting": counting.count_up_to_limit(queries.charts_left_to_code(request.user, project)),
         "held": worklist.charts_in_state(request.user, project, state="held").count(),
-        "finalised": finalised_charts.count(),
+        "finalised": counted.counts.finalised,
     }
     return render(request, "coding/overview.html", context)
 
@@ -90,10 +88,14 @@ def dashboard_page(request: SignedInRequest, project: Project) -> HttpResponse:
     # The page links to the worklist with the same filters. An address needs them as text, so they are taken as sent.
     filters_as_sent = {name: request.GET[name] for name, value in filters.items() if value}
     context: dict[str, Any] = {"form": form, "finalised_query": urlencode({"state": "finalised", **filters_as_sent})}
-    charts = worklist.apply_filters(project.pk, queries.finalised(request.user, project), filters)
-    figures = dashboard.dashboard_figures(charts, filters.get("version"))
+    if any(filters.values()):
+        charts = worklist.apply_filters(project.pk, queries.finalised(request.user, project), filters)
+        counted = Counted(dashboard.figures_of_charts(charts, filters.get("version")))
+    else:
+        counted = counts_of(project).counts_visible_to(request.user, dashboard.DashboardFigures)
+    context |= {"counted": counted, **counted.counts._asdict(), **dashboard.TICKS}
     context["accuracy"] = accuracy_by_coder(_audits_finalised_between(request, filters))
-    return render(request, "coding/dashboard.html", context | figures)
+    return render(request, "coding/dashboard.html", context)
 
 
 def _audits_finalised_between(request: SignedInRequest, filters: Mapping[str, Any]) -> QuerySet[CodingAudit]:

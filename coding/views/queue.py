@@ -29,15 +29,17 @@ class CodersQueue(NamedTuple):
     user_id: int
     project_id: int
     filters: tuple[tuple[str, str], ...]  # each of the worklist's `QUEUE_FILTERS` that is set, with its value
+    is_of_audits: bool  # An auditor's queue has other coders' work, and takes no filters.
 
     @classmethod
-    def of(cls, request: SignedInRequest) -> "CodersQueue":
-        filters = request.session.get(filters_session_key(request.project), {})
-        return cls(request.user.pk, request.project.pk, tuple(filters.items()))
+    def of(cls, request: SignedInRequest, *, is_of_audits: bool = False) -> "CodersQueue":
+        filters = {} if is_of_audits else request.session.get(filters_session_key(request.project), {})
+        return cls(request.user.pk, request.project.pk, tuple(filters.items()), is_of_audits)
 
     def charts(self) -> QuerySet[Chart]:
         """Return the charts, oldest first."""
-        every_chart = queries.queue(User(pk=self.user_id), Project(pk=self.project_id))
+        queue_of = queries.audit_queue if self.is_of_audits else queries.queue
+        every_chart = queue_of(User(pk=self.user_id), Project(pk=self.project_id))
         return worklist.apply_filters(self.project_id, every_chart, dict(self.filters))
 
 
@@ -61,12 +63,12 @@ def claim_next_chart(request: SignedInRequest) -> Chart | None:
     return claims.claim_first_kept(request.user, request.project.pk, _first_free(CodersQueue.of(request)))
 
 
-def queue_context(request: SignedInRequest, open_id: int | None) -> dict[str, Any]:
+def queue_context(request: SignedInRequest, open_chart: Chart | None) -> dict[str, Any]:
     """Return the pane's context: what is waiting, and what the coder last finalized.
 
-    `open_id` is that of the chart on the screen, if there is one.
+    While the `open_chart` has an audit, what is waiting is the other audits.
     """
-    queue = CodersQueue.of(request)
+    queue = CodersQueue.of(request, is_of_audits=bool(open_chart and open_chart.audit_id))
     waiting = _first_in_queue(queue).instances()
     if answered := [chart for chart in waiting if chart.question_id]:
         prefetch_related_objects(answered, "question")
@@ -76,20 +78,21 @@ def queue_context(request: SignedInRequest, open_id: int | None) -> dict[str, An
     return {
         "next_url": next_url,
         "waiting": len(waiting) if is_all_listed else counting.limited(_waiting(queue).count()),
+        "is_auditing": queue.is_of_audits,
         "is_filtered": bool(queue.filters),
         "on_hold": _on_hold(queue.user_id, queue.project_id).count(),
-        "listed_charts": [_as_listed(chart, next_url, open_id) for chart in [*reversed(recent), *waiting]],
+        "listed_charts": [_as_listed(chart, next_url, open_chart) for chart in [*reversed(recent), *waiting]],
     }
 
 
-def _as_listed(chart: Any, next_url: str, open_id: int | None) -> ListedChart:
+def _as_listed(chart: Any, next_url: str, open_chart: Chart | None) -> ListedChart:
     status = chart.status
     return ListedChart(
         url=f"{next_url}{chart.pk}/",
         name=shown_identifier(chart.identifier),
         status="" if status == ChartStatus.NOT_STARTED else status.label,
         date=chart.date,
-        is_open=chart.pk == open_id,
+        is_open=chart == open_chart,
     )
 
 

@@ -52,6 +52,7 @@ def url(project, name):
 
 @pytest.mark.quick
 def test_the_auditors_set_replaces_the_first(audit_desk, coder, auditor, lead, project, browser_of, program):  # noqa: F811
+    assert "<strong>1</strong> to audit" in audit_desk.open().text
     audit_desk.does(accept("J96.01", "Y"), make_principal("J96.01"), reject("E11.9"), swap("N17.9", "N17.0"))
     audit_desk.does(set_poa("I10", "N"), set_disposition("03"))
     changes = [finding.message for finding in audit_desk.now.errors]
@@ -78,7 +79,7 @@ def test_the_auditors_set_replaces_the_first(audit_desk, coder, auditor, lead, p
     assert figures == [coder, 2, 5, 1, 1]
     dashboard = browser_of(lead).get(url(project, "dashboard"))
     assert "40% (2 of 5" in dashboard.text
-    assert {row.coder: row.encounters for row in dashboard.context["coders"]} == {coder: 1, auditor: 0}
+    assert {row.coder_id: row.encounters for row in dashboard.context["coders"]} == {coder.pk: 1, auditor.pk: 0}
 
     reviewed = ["J96.01", "J18.9", "I10", "N17.0"]
     final_codes = program(lead).rows("final-codes/")
@@ -144,7 +145,7 @@ def test_canceling_an_audit_under_way_puts_back_the_first_coders_codes(audit_des
     assert audit_desk.now.coded_set == before and chart.steps.last().said == "Canceled the audit"
     assert Question.objects.get().withdrawn_at and not CodingAudit.objects.exists()
     assert "The audit was canceled by" in audit_desk.tries(reject("E11.9")).text
-    assert lead not in [row.coder for row in client.get(url(project, "dashboard")).context["coders"]]
+    assert lead.pk not in [row.coder_id for row in client.get(url(project, "dashboard")).context["coders"]]
 
     assert auditing.draw_audits(lead, project, AuditDraw()) == 1
     cancel(client, project, CodingAudit.objects.get())

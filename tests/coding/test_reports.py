@@ -52,7 +52,7 @@ def test_the_dashboard(finalised, lead, coder, project, browser_of):
     ]
     assert [(row["code"], row["count"], row["total"]) for row in shown["missed"]] == [("I11.0", 1, 1)]
     assert [(row["code"], row["count"], row["total"]) for row in shown["rejected"]] == [("R50.9", 1, 2)]
-    assert [(row.coder, row.encounters) for row in shown["coders"]] == [(coder, 2)]
+    assert [(row.name, row.encounters) for row in shown["coders"]] == [(str(coder), 2)]
     filters = {"state": "finalised", "outcome": "rejected", "code": "R50.9"}
     [(_, codes)] = client.get(reverse("coding:worklist", args=[project.pk]), filters).context["rows"]
     assert codes == ["I11.0", "I50.22"]

@@ -72,7 +72,7 @@ WHO_MAY = [
         studies:study gold:rounds gold:round gold:round_notes gold:gold_set gold:gold_set_notes screening:overview
         screening:classifiers screening:model screening:report screening:mistakes screening:mistake screening:audits
         screening:form
-        screening:export_flow screening:newer_counts
+        screening:export_flow notes:newer_counts
         screening:audit coding:overview coding:dashboard coding:training coding:model GET api:notes-results
         POST api:notes-search GET api:notes-list GET api:notes-detail GET api:imported-codes-list
         GET api:diagnoses-list GET api:diagnoses-detail notes:unread studies:values screening:criteria

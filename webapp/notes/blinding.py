@@ -36,11 +36,14 @@ def require_no_hidden_patients(user: User, project_id: int) -> None:
         )
 
 
-def without_hidden_patients(rows: QuerySet[AnyModel], user: User, patient_field: str) -> QuerySet[AnyModel]:
+def without_hidden_patients(rows: QuerySet[AnyModel], user: User | None, patient_field: str) -> QuerySet[AnyModel]:
     """Leave out the rows about patients to whom the user is blind.
 
-    `patient_field` is the lookup from a row to its patient, such as "encounter__patient".
+    `patient_field` is the lookup from a row to its patient, such as "encounter__patient". A user of None is a worker,
+    who is blind to no one.
     """
+    if user is None:
+        return rows
     return rows.exclude(**{f"{patient_field}__in": _hidden_patient_ids(user.pk).as_subquery()})
 
 

@@ -2,12 +2,14 @@
 
 from django.urls import path
 
+from webapp.notes.counts.views import newer_counts
 from webapp.notes.views import importing, notes, previewing
 
 app_name = "notes"
 urlpatterns = [
     path("", notes.note_list, name="list"),
     path("<int:note_id>/", notes.note_page, name="note"),
+    path("counts/", newer_counts, name="newer_counts"),
     path("unread/", notes.unread_notes, name="unread"),
     path("export.<format:format>", notes.export_notes, name="export"),
     path("import/", importing.import_page, name="import"),

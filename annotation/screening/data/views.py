@@ -8,10 +8,9 @@ from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 from django.utils.text import slugify
 
-from annotation.screening import queries
+from annotation.screening.counts import DecidedCounts, counts_of
 from annotation.screening.data.dictionary import read_dictionary
 from annotation.screening.data.forms import DictionaryUploadForm, InstrumentsForm, digest_of
-from annotation.screening.data.records import IS_DECIDED
 from annotation.screening.data.redcap_export import redcap_archive
 from annotation.screening.data.redcap_import import plan_import
 from annotation.screening.data.tidy import tidy_archive
@@ -27,8 +26,8 @@ from webapp.forms import form_for_request, show_refusals_on, upload_on_disk
 
 @study_view(Role.LEAD)
 def data_page(request: SignedInRequest, study: Study) -> HttpResponse:
-    decided = queries.visible_candidates(request.user, study).filter(IS_DECIDED)
-    context = {"study": study, "decided": decided.count(), "cases": decided.filter(queries.IS_CASE).count()}
+    counted = counts_of(study).counts_visible_to(request.user, DecidedCounts)
+    context = {"study": study, "counted": counted, **counted.counts._asdict()}
     return render(request, "screening/data/exports.html", context)
 
 

@@ -52,8 +52,6 @@ class ItemAgreement(NamedTuple):
 class ProposalAcceptance(NamedTuple):
     """How often one field's proposal was accepted, in all the standing decisions and in those of cases."""
 
-    key: str
-    spec: FieldSpec
     accepted: int
     proposed: int
     accepted_for_cases: int
@@ -95,7 +93,7 @@ def _kappa(spec: FieldSpec, compared: Sequence[ComparedAnswers]) -> Figure | Non
     )
 
 
-def standing_decisions(user: User, study: Study) -> QuerySet[Decision]:
+def standing_decisions(user: User | None, study: Study) -> QuerySet[Decision]:
     """Return the decision that counts for each case and each rejected patient whom the user may know of."""
     candidates = queries.visible_candidates(user, study)
     confirms_case = Q(pk__in=candidates.values("confirmation"))
@@ -103,23 +101,20 @@ def standing_decisions(user: User, study: Study) -> QuerySet[Decision]:
     return Decision.objects.filter(confirms_case | rejects)
 
 
-def acceptance_by_field(items: Items, decisions: QuerySet[Decision]) -> list[ProposalAcceptance]:
-    """Return how often the proposal was accepted, for each field that has had one."""
+def acceptance_by_field(decisions: QuerySet[Decision]) -> dict[str, ProposalAcceptance]:
+    """Return how often the proposal was accepted, by the key of each field that has had one."""
     proposed: Counter[tuple[str, str]] = Counter()
     accepted: Counter[tuple[str, str]] = Counter()
     for outcome, proposals in decisions.values_list("outcome", "proposals").iterator():
         for key, was_accepted in proposals.items():
             proposed[key, outcome] += 1
             accepted[key, outcome] += was_accepted
-    rows = [
-        ProposalAcceptance(
-            key,
-            spec,
+    return {
+        key: ProposalAcceptance(
             accepted=sum(accepted[key, outcome] for outcome in Outcome),
             proposed=sum(proposed[key, outcome] for outcome in Outcome),
             accepted_for_cases=accepted[key, Outcome.CASE],
             proposed_for_cases=proposed[key, Outcome.CASE],
         )
-        for key, spec in items.items()
-    ]
-    return [row for row in rows if row.proposed]
+        for key, _ in proposed
+    }

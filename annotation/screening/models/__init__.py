@@ -16,7 +16,6 @@ from annotation.screening.models.extracts import ExtractRequest, StoredExtract
 from annotation.screening.models.findings import Field, Finding, FormDraft
 from annotation.screening.models.flags import KeptFeatures, Recheck, Result, Setup, activation_of, model_use, setup_of
 from annotation.screening.models.referrals import Referral
-from annotation.screening.models.tallies import StudyTally
 from annotation.screening.models.trainings import Label, LabelSource, Mistake, Training
 
 __all__ = [
@@ -48,7 +47,6 @@ __all__ = [
     "Stage",
     "Standing",
     "StoredExtract",
-    "StudyTally",
     "Training",
     "activation_of",
     "model_use",

@@ -17,8 +17,7 @@ from django.views.decorators.http import require_POST
 
 from annotation.screening import auditing, queries
 from annotation.screening.actions import audits as actions
-from annotation.screening.counts.kinds import AuditPlanCounts
-from annotation.screening.counts.showing import Counted, counts_to_show
+from annotation.screening.counts import AuditPlanCounts, counts_of
 from annotation.screening.flagging import point_at
 from annotation.screening.forms import AuditForm
 from annotation.screening.models import Audit, AuditOutcome
@@ -30,6 +29,7 @@ from webapp.accounts.models import Role, User
 from webapp.accounts.permissions import OVERSEERS
 from webapp.forms import show_refusals_on
 from webapp.notes import readings
+from webapp.notes.counts.showing import Counted
 
 _USUAL_TARGET = 95
 
@@ -55,7 +55,8 @@ def audits(request: SignedInRequest, study: Study) -> HttpResponse:
     """
     # The plan that starts is checked against the study as it is, and the audit then makes its own counts.
     is_starting = "start" in request.POST
-    counted = Counted(AuditPlanCounts.of(study)) if is_starting else counts_to_show(study, AuditPlanCounts)
+    counts = counts_of(study)
+    counted = Counted(counts.present_counts(AuditPlanCounts)) if is_starting else counts.counts_to_show(AuditPlanCounts)
     snapshot, next_try, has_run_dry = counted.counts
     form = AuditForm(
         request.POST or None, initial={"target": _USUAL_TARGET, "looks": next_try.looks or 1, "size": None}

@@ -20,8 +20,7 @@ from django.views.decorators.http import require_POST
 from annotation.gold.models import GoldSet
 from annotation.screening.actions import screening, training
 from annotation.screening.chart import recall_chart
-from annotation.screening.counts.kinds import TrainingCounts
-from annotation.screening.counts.showing import counts_to_show
+from annotation.screening.counts import TrainingCounts, counts_of
 from annotation.screening.flagging import (
     Flagging,
     flagging_of,
@@ -61,7 +60,7 @@ class ListedModel(NamedTuple):
 @study_view(*OVERSEERS)
 def classifiers(request: SignedInRequest, study: Study) -> HttpResponse:
     """List the models that the study can use, with the form that trains new ones."""
-    counted = counts_to_show(study, TrainingCounts)
+    counted = counts_of(study).counts_to_show(TrainingCounts)
     label_counts = counted.counts.labels
     gold_sets = GoldSet.objects.filter(study=study)
     first_source_with_cases = next((counts.source for counts in label_counts if counts.positives), LabelSource.CODES)

@@ -12,8 +12,7 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 
 from annotation.screening import queries
-from annotation.screening.counts.kinds import CriteriaPageCounts
-from annotation.screening.counts.showing import counts_to_show
+from annotation.screening.counts import CriteriaPageCounts, counts_of
 from annotation.screening.criteria.forms import (
     FORM_BY_KIND,
     JOININGS,
@@ -63,7 +62,7 @@ def criteria_page(request: SignedInRequest, study: Study) -> HttpResponse:
             joining = Joining(form.cleaned_data["joining"])
             return _save(request, form, partial(editing.with_grouped, places=places, joining=joining))
 
-    counted = counts_to_show(study, CriteriaPageCounts)
+    counted = counts_of(study).counts_to_show(CriteriaPageCounts)
     counts = counted.counts
     placed = list(editing.every_place(study.parsed_criteria))
     if counts.revision != study.revision:

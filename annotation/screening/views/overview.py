@@ -12,8 +12,7 @@ from django.views.decorators.http import require_POST
 
 from annotation.screening import exports, queries
 from annotation.screening.actions import screening
-from annotation.screening.counts.kinds import CaseFindingCounts
-from annotation.screening.counts.showing import Counted, counts_to_show, present_counts
+from annotation.screening.counts import CaseFindingCounts, counts_of
 from annotation.screening.flagging import flagging_of
 from annotation.screening.flow_drawing import flow_as_svg
 from annotation.screening.forms import ScreeningSetupForm
@@ -28,6 +27,7 @@ from webapp.downloads import download, download_whole
 from webapp.forms import show_refusals_on
 from webapp.jobs.models import Job, JobStatus
 from webapp.notes import readings
+from webapp.notes.counts.showing import Counted
 
 _PATIENTS_SHOWN = 10
 
@@ -48,7 +48,7 @@ def overview(request: SignedInRequest, study: Study) -> HttpResponse:
     )
     waiting = candidates.filter(queries.IS_WAITING)
     overdue = waiting.filter(waiting_since__lt=timezone.now() - setup.deadline)
-    counted = counts_to_show(study, CaseFindingCounts)
+    counted = counts_of(study).counts_to_show(CaseFindingCounts)
     context = {
         "study": study,
         "setup": setup,
@@ -70,7 +70,7 @@ def overview(request: SignedInRequest, study: Study) -> HttpResponse:
 def _has_been_screened_since(study: Study, counted: Counted[CaseFindingCounts]) -> bool:
     """Say whether a screening has run to its end since these counts were made, and so done what they found waiting."""
     finished = Job.objects.filter(project=study.project_id, kind="screen", status=JobStatus.DONE)
-    return counted.is_behind and finished.filter(ended_at__gt=counted.kept_since).exists()
+    return bool(counted.kept and counted.is_behind and finished.filter(ended_at__gt=counted.kept.counted_at).exists())
 
 
 @study_view(Role.LEAD)
@@ -97,7 +97,7 @@ def settings_page(request: SignedInRequest, study: Study) -> HttpResponse:
 def export_flow(request: SignedInRequest, study: Study) -> HttpResponse:
     """Download the flow diagram as a picture. A file cannot say that its counts are behind, so they never are."""
     name = f"{study} flow diagram"
-    return download_whole(flow_as_svg(name, present_counts(study, CaseFindingCounts).flow), name, "svg")
+    return download_whole(flow_as_svg(name, counts_of(study).present_counts(CaseFindingCounts).flow), name, "svg")
 
 
 @study_view(Role.LEAD)

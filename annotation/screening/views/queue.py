@@ -100,7 +100,9 @@ def _queue(user_id: int, study_id: int) -> QuerySet[Candidate]:
 
 def _decided_by(user_id: int, study_id: int) -> QuerySet[Candidate]:
     candidates = queries.visible_candidates(User(pk=user_id), Study(pk=study_id))
-    return candidates.filter(decision__created_by=user_id).annotate(identifier=F("patient__identifier"))
+    # Without the first condition, PostgreSQL would walk past every undecided patient on its way to the latest decision.
+    theirs = candidates.filter(decision__isnull=False, decision__created_by=user_id)
+    return theirs.annotate(identifier=F("patient__identifier"))
 
 
 @built_once

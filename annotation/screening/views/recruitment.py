@@ -9,6 +9,7 @@ from collections import Counter
 
 from django.contrib import messages
 from django.core.paginator import Paginator
+from django.db.models import Count
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -38,11 +39,14 @@ _STAGE_OR_COMMENT_INPUT = re.compile(r"(?:stage|comment)-(?P<candidate_id>[0-9]{
 def recruitment(request: SignedInRequest, study: Study) -> HttpResponse:
     """List the cases, or those at the stage that `?stage=` names, with the latest confirmed first."""
     cases = queries.cases(request.user, study)
-    count_by_stage = Counter(cases.values_list("stage", flat=True))
+    count_by_stage = Counter(dict(cases.values_list("stage").annotate(Count("pk"))))
     chosen_stage = next((stage for stage in Stage if stage == request.GET.get("stage")), None)
     listed = narrow_to_search_results(request, cases.filter(stage=chosen_stage) if chosen_stage else cases)
     listed = listed.select_related("study", "patient", "confirmation", "decision__question")
-    listed = listed.prefetch_related("steps__created_by").order_by("-confirmation_id")
+    # Every case has a confirmation. Saying so keeps PostgreSQL from walking past all the other patients first.
+    listed = (
+        listed.filter(confirmation__isnull=False).order_by("-confirmation_id").prefetch_related("steps__created_by")
+    )
     page = Paginator(listed, ON_A_PAGE).get_page(request.GET.get("page"))
     readings.record_patients_shown(request.user, study.project_id, (case.patient_id for case in page))
     context = {

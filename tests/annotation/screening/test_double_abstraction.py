@@ -294,7 +294,7 @@ def test_proposals_are_counted_over_the_standing_decisions(keys, patients, desk,
     desk("b").save("case", **{keys["ef"]: "40"})
     desk("c").save("not_a_case")
     client = browser_of(lead)
-    [row] = client.get(url("double")).context["acceptances"]
+    [(_, _, row)] = client.get(url("double")).context["acceptances"]
     assert (row.accepted, row.proposed, row.accepted_for_cases, row.proposed_for_cases) == (1, 3, 1, 2)
     rows = client.get(url("double_proposals", keys["ef"]) + "?cases").context["rows"]
     assert [(was_accepted, words) for _, was_accepted, words in rows] == [(False, "40%"), (True, "25%")]

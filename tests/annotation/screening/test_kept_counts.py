@@ -9,17 +9,18 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from annotation.screening.actions import screening
-from annotation.screening.counts import actions, showing
-from annotation.screening.counts.kinds import KINDS, CaseFindingCounts
-from annotation.screening.models import Audit, StudyTally
+from annotation.screening.counts import STUDY_COUNTS, CaseFindingCounts, counts_of
+from annotation.screening.models import Audit
 from annotation.studies import actions as studies
 from ml.criteria.criteria import Criteria
 from tests.support import run_jobs, run_turn
 from webapp.accounts.actions import create_project
 from webapp.jobs import actions as jobs
 from webapp.jobs.models import Job
+from webapp.notes.counts import actions, showing
+from webapp.notes.models import KeptCounts
 
-PAGES = ["overview", "audits", "criteria", "classifiers"]
+PAGES = ["overview", "audits", "criteria", "classifiers", "data", "double"]
 BEHIND = "They are being counted again."
 ADULTS = Criteria.from_json({"include": [{"kind": "age", "youngest": 18}]})
 
@@ -43,18 +44,18 @@ def opened(lead, browser_of, url):
 
 
 def recounts():
-    return Job.objects.filter(kind="count_study")
+    return Job.objects.filter(kind="recount")
 
 
 def is_behind(study):
-    return showing.counts_to_show(study, CaseFindingCounts).is_behind
+    return counts_of(study).counts_to_show(CaseFindingCounts).is_behind
 
 
 def test_kept_counts_are_the_same_as_new_ones_down_to_the_order_of_their_labels(study, decide):
     decide("F1", "not_a_case")
-    for kind in KINDS:
-        counted = showing.counts_to_show(study, kind)
-        assert counted.kept_since and repr(counted.counts) == repr(kind.of(study))
+    for kind in STUDY_COUNTS.kinds:
+        counted = counts_of(study).counts_to_show(kind)
+        assert counted.kept and repr(counted.counts) == repr(kind.of(study))
 
 
 def test_looking_at_the_pages_counts_no_notes_and_starts_no_job(opened):
@@ -86,7 +87,7 @@ def test_codes_that_arrive_later_leave_the_counts_behind_until_they_are_applied(
     assert not is_behind(study)
     run_turn(recheck)
     assert is_behind(study)
-    assert showing.present_counts(study, CaseFindingCounts).flow[2].number == 4
+    assert counts_of(study).present_counts(CaseFindingCounts).flow[2].number == 4
 
 
 def test_work_in_another_project_changes_nothing(study, add_notes):
@@ -101,10 +102,10 @@ def test_a_recount_waits_its_turn_and_is_asked_for_again_if_it_is_canceled(study
     decide("F1", "case")
     assert is_behind(study) and not recounts().exists()
     for _ in range(2):
-        StudyTally.objects.update(next_count_at=timezone.now())
+        KeptCounts.objects.update(next_count_at=timezone.now())
         assert is_behind(study) and recounts().count() == 1
     jobs.cancel(lead, recounts().get())
-    StudyTally.objects.update(next_count_at=timezone.now())
+    KeptCounts.objects.update(next_count_at=timezone.now())
     assert is_behind(study) and recounts().under_way().count() == 1
 
 

@@ -1,6 +1,7 @@
 """The tables of patients, encounters, notes and imports. Other modules import them from here."""
 
 from webapp.notes.models.codes import AssignedCode, Diagnosis, Evidence
+from webapp.notes.models.counts import KeptCounts, Tally
 from webapp.notes.models.erasures import ErasedDigest, Erasure
 from webapp.notes.models.imports import ColumnChoice, Import, RefusedNote, RejectedRow, Route, Upload
 from webapp.notes.models.notes import (
@@ -11,7 +12,6 @@ from webapp.notes.models.notes import (
     Note,
     NoteQuerySet,
     SourceVersion,
-    Tally,
     UnreadNote,
     Withdrawal,
 )
@@ -40,6 +40,7 @@ __all__ = [
     "IdKind",
     "Import",
     "IndexMark",
+    "KeptCounts",
     "LikelyDuplicate",
     "Note",
     "NoteQuerySet",

@@ -146,15 +146,6 @@ class IndexMark(models.Model):
     last_note = models.BigIntegerField(default=0)
 
 
-class Tally(models.Model):
-    """A project's size when notes last came or went. A page cannot wait for a million to be counted."""
-
-    project = models.OneToOneField(Project, models.CASCADE, related_name="+")
-    notes = models.PositiveIntegerField(default=0)
-    coded = models.PositiveIntegerField(default=0)  # the notes whose encounters have imported codes
-    patients = models.PositiveIntegerField(default=0)
-
-
 class Blind(models.Model):
     """A bar on one user's seeing the codes, flags or suggestions of one note's patient.
 

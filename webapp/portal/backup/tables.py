@@ -21,7 +21,7 @@ _LEFT_OUT_PREFIXES = (
     "sessions.",
     "jobs.worker",
     "notes.indexmark",
-    "screening.studytally",
+    "notes.keptcounts",
     "screening.keptfeatures",
 )
 # The values of these fields must be converted from their JSON form before the database will take them.

@@ -10,6 +10,7 @@ from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST
 
+from annotation.screening.counts import ProposalCounts, counts_of
 from annotation.screening.double import agreement, drawing, queries
 from annotation.screening.double.comparing import items_of
 from annotation.screening.double.forms import ShareForm
@@ -41,6 +42,8 @@ def overview(request: SignedInRequest, study: Study) -> HttpResponse:
     page = Paginator(list(queries.to_resolve(items, pairs)), ON_A_PAGE).get_page(request.GET.get("page"))
     readings.record_patients_shown(request.user, study.project_id, (row.seat.candidate.patient_id for row in page))
     unread = queries.visible_seats(request.user, study).filter(second=None)
+    counted = counts_of(study).counts_visible_to(request.user, ProposalCounts)
+    by_field = counted.counts.by_field
     context = {
         "study": study,
         "form": form,
@@ -51,7 +54,8 @@ def overview(request: SignedInRequest, study: Study) -> HttpResponse:
         "resolved_count": sum(seat.resolution_id is not None for seat in pairs),
         "page": page,
         "agreements": agreement.agreement_by_item(items, pairs),
-        "acceptances": agreement.acceptance_by_field(items, agreement.standing_decisions(request.user, study)),
+        "acceptances": [(key, spec, by_field[key]) for key, spec in items.items() if key in by_field],
+        "counted": counted,
     }
     return render(request, "screening/double/overview.html", context)
 

@@ -7,7 +7,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     dependencies = [
         ("notes", "0007_remarks_of_imports"),
-        ("screening", "0011_study_tallies"),
+        ("screening", "0010_results_with_a_term"),
     ]
 
     operations = [

@@ -7,7 +7,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     dependencies = [
         ("notes", "0007_remarks_of_imports"),
-        ("screening", "0013_long_records"),
+        ("screening", "0012_long_records"),
         ("studies", "0002_values_criteria_and_reasons"),
     ]
 

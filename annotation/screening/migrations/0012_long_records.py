@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("screening", "0012_kept_features"),
+        ("screening", "0011_kept_features"),
     ]
 
     operations = [

@@ -1,28 +1,23 @@
-"""What each of a lead's pages counts.
+"""What each of a lead's pages counts of a study. A large project keeps these counts.
 
-Each class can count a study now, and can be made again from the lists that `json` writes a named tuple as. A migration
-must delete the stored tallies when one of these classes changes.
+A `viewer` of None is blind to no patient.
 """
 
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Self
 
 from annotation.screening import auditing, queries, sources
 from annotation.screening.criteria.verdicts import CriterionCounts, count_verdicts
+from annotation.screening.data import records
+from annotation.screening.double import agreement
 from annotation.screening.flow import FlowBox, flow_boxes
 from annotation.screening.models import LabelSource
 from annotation.screening.population import Population, Snapshot
+from annotation.studies.actions import lock_study
 from annotation.studies.models import Study
+from webapp.accounts.models import User
+from webapp.notes.counts.groups import CountGroup
+from webapp.notes.counts.showing import Countable
 from webapp.notes.queries import patients_with_an_unread_part
-
-
-class PageCounts(Protocol):
-    """The counts of one page."""
-
-    @classmethod
-    def of(cls, study: Study) -> Self: ...
-
-    @classmethod
-    def from_json(cls, values: list[Any]) -> Self: ...
 
 
 class CaseFindingCounts(NamedTuple):
@@ -105,4 +100,47 @@ class TrainingCounts(NamedTuple):
         return cls([LabelCounts(LabelSource(source), *counts) for source, *counts in labels])
 
 
-KINDS: list[type[PageCounts]] = [CaseFindingCounts, AuditPlanCounts, CriteriaPageCounts, TrainingCounts]
+class DecidedCounts(NamedTuple):
+    """How many patients the study's data has."""
+
+    decided: int
+    cases: int
+
+    @classmethod
+    def of(cls, study: Study, viewer: User | None = None) -> Self:
+        decided = queries.visible_candidates(viewer, study).filter(records.IS_DECIDED)
+        return cls(decided.count(), decided.filter(queries.IS_CASE).count())
+
+    @classmethod
+    def from_json(cls, values: list[Any]) -> Self:
+        return cls(*values)
+
+
+class ProposalCounts(NamedTuple):
+    by_field: dict[str, agreement.ProposalAcceptance]  # by the key of each field that has had a proposal
+
+    @classmethod
+    def of(cls, study: Study, viewer: User | None = None) -> Self:
+        return cls(agreement.acceptance_by_field(agreement.standing_decisions(viewer, study)))
+
+    @classmethod
+    def from_json(cls, values: list[Any]) -> Self:
+        (by_field,) = values
+        return cls({key: agreement.ProposalAcceptance(*counts) for key, counts in by_field.items()})
+
+
+def _locked_study(study_id: int) -> Study:
+    study = Study.objects.get(pk=study_id)
+    lock_study(study)
+    return study
+
+
+STUDY_COUNTS = CountGroup(
+    name="study",
+    kinds=[CaseFindingCounts, AuditPlanCounts, CriteriaPageCounts, TrainingCounts, DecidedCounts, ProposalCounts],
+    load_subject=_locked_study,
+)
+
+
+def counts_of(study: Study) -> Countable:
+    return Countable(STUDY_COUNTS, study.project_id, study)
