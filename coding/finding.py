@@ -18,8 +18,9 @@ from ml.errors import InputError
 from ml.terminology.codes import DIAGNOSES, PROCEDURES, Code, cpt_or_hcpcs, possible_systems
 from ml.terminology.concepts import category_by_spelling
 from webapp.catalogue import coder, search
+from webapp.catalogue.code_set import CodeEntry
 from webapp.catalogue.procedure_builder import BuilderStep, next_step
-from webapp.catalogue.releases import CodeEntry, Releases
+from webapp.catalogue.releases import Releases
 
 # A search with one of these purposes chooses the admitting diagnosis, or builds a procedure's code.
 _ADMITTING = "admitting"

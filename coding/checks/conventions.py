@@ -13,7 +13,7 @@ from coding.checks.findings import ERROR, WARNING, CheckFinding, CodesToCheck
 from coding.checks.fixes import AdditionFix, ChooseAnotherFix, Fix, RemovalFix, SearchFix, SwapFix
 from ml.coder.guidelines.assigned import Certainty, Correction, find_corrections, find_integral_symptoms
 from ml.terminology.codes import ICD10CM, Code
-from webapp.catalogue.releases import CodeEntry
+from webapp.catalogue.code_set import CodeEntry
 
 _RULE = "combination"
 

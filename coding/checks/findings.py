@@ -12,8 +12,9 @@ from functools import cached_property
 from coding.checks.fixes import Fix
 from ml.codebook.procedures import procedure_flags
 from ml.terminology.codes import DIAGNOSES, ICD10CM, ICD10PCS, Code
+from webapp.catalogue.code_set import CodeEntry
 from webapp.catalogue.history import shipped_history
-from webapp.catalogue.releases import CodeEntry, Releases
+from webapp.catalogue.releases import Releases
 
 # An error stops finalizing, and a warning does not.
 ERROR = "error"

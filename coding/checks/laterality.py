@@ -17,7 +17,7 @@ from coding.checks.findings import WARNING, CheckFinding, CodesToCheck
 from coding.checks.fixes import ChooseAnotherFix, Fix, SwapFix
 from ml.terminology.codes import ICD10CM
 from ml.text.tokens import singular, words
-from webapp.catalogue.releases import CodeEntry, Release
+from webapp.catalogue.code_set import CodeEntry, Release
 
 _SIDE = re.compile(r"\b(?:right|left|bilateral)\b", re.IGNORECASE)
 _RIGHT_AND_LEFT = {("right",), ("left",)}

@@ -13,7 +13,7 @@ from coding.checks.fixes import ChooseAnotherFix, Fix, RemovalFix, SwapFix
 from ml.codebook import shipped
 from ml.terminology.codes import ICD10CM, Code, normalise
 from ml.terminology.concepts import category_by_spelling
-from webapp.catalogue.releases import CodeEntry, Release
+from webapp.catalogue.code_set import CodeEntry, Release
 
 _SIX_CHARACTERS = len("S72.001")
 _SEVEN_CHARACTERS = len("S72.001A")

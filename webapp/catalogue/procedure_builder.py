@@ -12,7 +12,7 @@ from ml.codebook import procedure_axes as axes
 from ml.codebook.procedure_axes import CODE_LENGTH, TABLE_LENGTH, UNNAMED
 from ml.codebook.procedures import find_procedure
 from ml.terminology.codes import ICD10PCS
-from webapp.catalogue.releases import CodeEntry, Release
+from webapp.catalogue.code_set import CodeEntry, Release
 
 _NEW_TECHNOLOGY = "X"
 

@@ -20,9 +20,10 @@ from ml.codebook.procedure_axes import APPROACH, BODY_PART, CODE_LENGTH, TABLE_L
 from ml.codebook.procedure_names import SITE_LENGTH, NameSource, ProcedureName, Target, name_words
 from ml.terminology.codes import ICD10PCS
 from ml.terminology.search_roots import search_root
+from webapp.catalogue.code_set import CodeEntry, Release
 from webapp.catalogue.procedure_builder import next_step
+from webapp.catalogue.procedure_release import ProcedureRelease
 from webapp.catalogue.queries import unstored_files
-from webapp.catalogue.releases import CodeEntry, ProcedureRelease, Release
 from webapp.catalogue.word_search import FoundCode, find_by_words
 
 _SIDES = frozenset(["left", "right", "bilateral"])

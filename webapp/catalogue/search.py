@@ -16,9 +16,10 @@ from datetime import date
 from ml.terminology import lookup
 from ml.terminology.codes import ICD10CM, ICD10PCS, PROCEDURES, Code, normalise, possible_systems
 from ml.text.abbreviations import spelled_out
+from webapp.catalogue.code_set import CodeEntry, Release
 from webapp.catalogue.coder import site_coder_unless_busy
 from webapp.catalogue.procedure_search import find_procedures, is_a_procedure_name
-from webapp.catalogue.releases import CodeEntry, Release, Releases
+from webapp.catalogue.releases import Releases
 from webapp.catalogue.word_search import FoundCode, find_by_words
 
 _MOST_BY_WORDS = 20

@@ -19,8 +19,8 @@ from django.db.models import Q, QuerySet
 from ml.terminology import lookup
 from ml.terminology.codes import DIAGNOSES, ICD10PCS
 from ml.terminology.search_roots import search_root
+from webapp.catalogue.code_set import CodeEntry, Release
 from webapp.catalogue.models import Concept, Word
-from webapp.catalogue.releases import CodeEntry, Release
 
 _MOST_CONCEPTS_READ = 60
 _DIAGNOSIS_BONUS = 1
