@@ -142,7 +142,6 @@ class Chunk(LeasedWork):
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="chunks")
     item_ids = models.JSONField()  # These are the ids of the rows to work on, such as notes.
-    parameters = models.JSONField(default=dict)
 
 
 class DisposableFolder(models.Model):

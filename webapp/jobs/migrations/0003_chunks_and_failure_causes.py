@@ -75,7 +75,6 @@ class Migration(migrations.Migration):
                 ("attempts", models.PositiveSmallIntegerField(default=0)),
                 ("sent_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("item_ids", models.JSONField()),
-                ("parameters", models.JSONField(default=dict)),
                 (
                     "job",
                     models.ForeignKey(
