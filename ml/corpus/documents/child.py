@@ -17,7 +17,7 @@ from ml.corpus.documents.html import MAX_DEPTH, html_text, web_archive_text
 from ml.corpus.documents.kinds import DocumentKind, identify_document
 from ml.corpus.documents.notices import PART_OF_DOCUMENT, unread_notice
 from ml.corpus.documents.pdf import pdf_text
-from ml.corpus.documents.pictures import picture_file_text
+from ml.corpus.documents.pictures import picture_file_text, restart_picture_count
 from ml.corpus.documents.rtf import rtf_text
 from ml.corpus.documents.word import word_text
 from ml.corpus.fields import FieldError
@@ -44,6 +44,7 @@ def _read_and_reply(data: bytes, content_type: str) -> bytes:
     """Read a document, and return JSON with its text or its refusal, and whether this process has grown too big."""
     text = ""
     refusal = ""
+    restart_picture_count()
     try:
         with limits.capped_time():
             text = _text_or_refuse(data, content_type)

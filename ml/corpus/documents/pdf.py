@@ -52,7 +52,6 @@ def pdf_text(data: bytes) -> str:
 
 def _page_parts(pdf: Any) -> Iterator[str]:
     """Yield each page's written text, then the text of any scan on it, then notices of its unread annotations."""
-    picture_count = 0
     for number, page in enumerate(pdf, 1):
         with closing(page):
             text_page = page.get_textpage()
@@ -67,10 +66,8 @@ def _page_parts(pdf: Any) -> Iterator[str]:
             yield text
             place = _place_of_picture(page, text_page, drawing, has_text=bool(text.strip()), page_number=number)
             if place:
-                picture_count += 1
-                # This gives the recognized text or a notice. The count is passed since only so many pictures are read.
-                draw = partial(_render_without_text, page, drawing)
-                yield picture_text(place, draw, picture_number=picture_count)
+                # This gives the recognized text or a notice.
+                yield picture_text(place, draw=partial(_render_without_text, page, drawing))
             yield from (unread_notice(f"Part of page {number}", description) for description in annotations.unread)
 
 

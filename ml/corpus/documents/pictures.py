@@ -1,7 +1,7 @@
 """Recognizing the text of scans and other pictures with Tesseract, an OCR program that may not be installed.
 
 Each picture gives a "notice": a bracketed line that says that it was recognized by machine, or was not read. `place`
-says where it is, as in "Page 2". `picture_number` counts a document's pictures from 1, as only so many are read.
+says where it is, as in "Page 2".
 """
 
 import io
@@ -10,7 +10,7 @@ import subprocess
 import time
 from collections.abc import Callable
 from functools import partial
-from itertools import groupby, pairwise
+from itertools import count, groupby, pairwise
 from statistics import median
 from typing import NamedTuple
 
@@ -34,6 +34,8 @@ _DAMAGE_ERRORS = (OSError, ValueError, SyntaxError, Image.DecompressionBombError
 # answers from their questions, so we try each rotation ourselves.
 _AS_ONE_BLOCK = "6"
 _ROTATIONS_TO_TRY = (0, 180, 90, 270)
+# A process reads one document at a time, so one count covers its pictures and those of any file inside it.
+_picture_numbers = count(1)
 
 
 class _RecognizedWord(NamedTuple):
@@ -45,6 +47,12 @@ class _RecognizedWord(NamedTuple):
     height: int
     confidence: float
     text: str
+
+
+def restart_picture_count() -> None:
+    """Begin a new document, of which only the first `MAX_RECOGNIZED_PAGES` pictures are read."""
+    global _picture_numbers
+    _picture_numbers = count(1)
 
 
 def is_large_picture(width_inches: float, height_inches: float) -> bool:
@@ -63,15 +71,14 @@ def picture_file_text(data: bytes) -> str:
     pages = []
     for number in range(1, page_count + 1):
         picture.seek(number - 1)
-        pages.append(_frame_text(f"Page {number}", picture, picture_number=number))
+        pages.append(_frame_text(f"Page {number}", picture))
     return "\n\n".join(pages)
 
 
 def embedded_picture_text(data: bytes) -> str:
     """Return the text of a picture inside a document, or a notice if it cannot be read."""
     try:
-        # These pictures are not counted. Each is passed as the first, so MAX_RECOGNIZED_PAGES does not apply.
-        return _frame_text(PART_OF_DOCUMENT, Image.open(io.BytesIO(data), formats=_FORMATS), picture_number=1)
+        return _frame_text(PART_OF_DOCUMENT, Image.open(io.BytesIO(data), formats=_FORMATS))
     except _DAMAGE_ERRORS:
         return unread_notice(PART_OF_DOCUMENT, "a picture")
 
@@ -84,7 +91,7 @@ def embedded_picture_size(data: bytes) -> tuple[int, int]:
         return 0, 0
 
 
-def picture_text(place: str, draw: Callable[[], Image.Image], picture_number: int) -> str:
+def picture_text(place: str, draw: Callable[[], Image.Image]) -> str:
     """Return a picture's recognized text under its notice, or a notice that it was not read.
 
     `draw` makes the picture. That is costly, so it is called only if the picture is to be read.
@@ -92,7 +99,7 @@ def picture_text(place: str, draw: Callable[[], Image.Image], picture_number: in
     tesseract = shutil.which("tesseract")
     if not tesseract:
         return unread_notice(place, "a picture")
-    if picture_number > MAX_RECOGNIZED_PAGES:
+    if next(_picture_numbers) > MAX_RECOGNIZED_PAGES:
         return unread_notice(place, f"a picture past the limit of {MAX_RECOGNIZED_PAGES} in a document")
     allow_more_time(_DRAWING_SECONDS)
     picture = draw().convert("L")  # to shades of gray
@@ -111,11 +118,11 @@ def picture_text(place: str, draw: Callable[[], Image.Image], picture_number: in
     return unread_notice(place, "a picture")
 
 
-def _frame_text(place: str, picture: Image.Image, picture_number: int) -> str:
+def _frame_text(place: str, picture: Image.Image) -> str:
     """Return the text of a picture's current frame, such as a TIFF's page. One with too many pixels gives a notice."""
     if picture.width * picture.height > MAX_PIXELS:
         return _too_many_pixels(place)
-    return picture_text(place, partial(_as_displayed, picture), picture_number)
+    return picture_text(place, partial(_as_displayed, picture))
 
 
 def _too_many_pixels(place: str) -> str:

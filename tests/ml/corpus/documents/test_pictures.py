@@ -74,6 +74,16 @@ def test_a_tesseract_that_fails_leaves_the_page_named_as_unread(programs):
     assert document_text(data) == "Fax\n\n[Page 1 is a picture, and was not read.]"
 
 
+def test_the_limit_on_pictures_holds_inside_a_document_and_begins_again_with_the_next(programs):
+    (programs / "tesseract").write_text("#!/bin/sh\nexit 1\n")
+    (programs / "tesseract").chmod(0o755)
+    png = base64.b64encode(saved(Image.new("L", (8, 8)), "PNG")).decode()
+    picture = f'<p><img width="600" height="600" src="data:image/png;base64,{png}"></p>'
+    past_the_limit = "a picture past the limit of 200 in a document"
+    assert document_text(f"<html><p>Fax</p>{picture * 202}</html>".encode()).count(past_the_limit) == 2
+    assert past_the_limit not in document_text(f"<html><p>Fax</p>{picture}</html>".encode())
+
+
 def test_only_whole_lines_of_the_fixed_form_are_notices():
     notice = "[Page 2 is a picture, and was not read.]"
     text = f"[Addendum]\nShe wrote {notice}\n{notice}\nThe film was lost, and was not read."
