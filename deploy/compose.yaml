@@ -8,6 +8,8 @@ x-environment: &environment
   # The proxy comes through Docker's gateway, and the port is open on the host's loopback alone.
   CHARTSIFT_PROXY: "*"
   TZ: ${TZ:-UTC}
+  # It names a file of the host, which the containers find at another path.
+  REQUESTS_CA_BUNDLE: "${REQUESTS_CA_BUNDLE:+/etc/chartsift-ca.pem}"
   # These are passed on if they are set.
   CHARTSIFT_API_RATE:
   CHARTSIFT_IDLE_MINUTES:
@@ -21,7 +23,10 @@ x-environment: &environment
 x-chartsift: &chartsift
   build: { context: .., dockerfile: deploy/Dockerfile }
   environment: *environment
-  volumes: ["data:/data", "${CHARTSIFT_INBOX:-inbox}:/data/inbox"]
+  volumes:
+    - data:/data
+    - ${CHARTSIFT_INBOX:-inbox}:/data/inbox
+    - ${REQUESTS_CA_BUNDLE:-/dev/null}:/etc/chartsift-ca.pem:ro
   restart: unless-stopped
   init: true
 
@@ -50,12 +55,6 @@ services:
 
   web:
     <<: *chartsift
-    # REQUESTS_CA_BUNDLE names a file of the host, which the server finds at another path.
-    environment: { <<: *environment, REQUESTS_CA_BUNDLE: "${REQUESTS_CA_BUNDLE:+/etc/chartsift-ca.pem}" }
-    volumes:
-      - data:/data
-      - ${CHARTSIFT_INBOX:-inbox}:/data/inbox
-      - ${REQUESTS_CA_BUNDLE:-/dev/null}:/etc/chartsift-ca.pem:ro
     command: [serve, --host, 0.0.0.0, --port, "8000", --without, default, --without, train, --without, predict]
     ports: ["127.0.0.1:8000:8000"]
     depends_on: { postgres: { condition: service_healthy }, redis: { condition: service_started } }

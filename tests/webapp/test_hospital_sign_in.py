@@ -1,20 +1,17 @@
 """Signing in through a mock OpenID Connect provider on loopback, which has the hospital's own certificate."""
 
 import threading
-from datetime import UTC, datetime, timedelta
 from urllib.parse import urlsplit
 
 import oidc_provider_mock
 import pytest
 import requests
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 from django.test import Client
 from django.urls import reverse
 from werkzeug import Response
 from werkzeug.serving import make_server
 
+from tests.certificates import write_certificate
 from webapp.accounts import actions
 from webapp.accounts.models import User
 
@@ -25,21 +22,6 @@ BAD_REPLIES = {
     "an empty object": Response("{}", content_type="application/json"),
     "a list": Response("[1]", content_type="application/json"),
 }
-
-
-def write_certificate(folder):
-    """Write a self-signed certificate for localhost and its key, and return their paths."""
-    key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name.from_rfc4514_string("CN=Invented hospital")
-    now = datetime.now(UTC)
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-    builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), critical=False)
-    pem = serialization.Encoding.PEM
-    (folder / "ca.pem").write_bytes(builder.sign(key, hashes.SHA256()).public_bytes(pem))
-    (folder / "key.pem").write_bytes(
-        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    )
-    return str(folder / "ca.pem"), str(folder / "key.pem")
 
 
 @pytest.fixture

@@ -4,11 +4,15 @@ A `Notice` records that a person was emailed about a project, and holds back fur
 `REMIND_AFTER` has passed.
 """
 
+import os
 import smtplib
+import ssl
 from datetime import timedelta
 
 from django.conf import settings
-from django.core.mail import send_mail
+from django.core.mail import get_connection, send_mail
+from django.core.mail.backends import smtp
+from django.core.mail.backends.base import BaseEmailBackend
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -49,11 +53,36 @@ def send_email(run: Run) -> None:
     body = f"Work is waiting for you in Chartsift{place}\n\nTo stop these emails, open My work and then Email.\n"
     try:
         # A sender of None means the default in the settings.
-        send_mail(SUBJECT, body, from_email=None, recipient_list=[person.email])
-    except (OSError, smtplib.SMTPException) as error:
+        send_mail(SUBJECT, body, from_email=None, recipient_list=[person.email], connection=_mail_server())
+    except OSError as error:  # The errors of smtplib and ssl are among these.
         # The person has not acted, but the same call deletes their notice, so that new work can email them again.
         has_acted(person, run.job.project.pk)
-        raise InputError(
-            f"The email was not sent ({type(error).__name__}). Ask the operator to check EMAIL_URL."
-        ) from None
+        raise InputError(f"The email was not sent. {_what_to_check(error)}") from None
     run.finish(summary="")  # An empty summary keeps the job off the Jobs page.
+
+
+def _mail_server() -> BaseEmailBackend:
+    """Return a connection that trusts the hospital's own certificate authorities, as well as the public ones."""
+    connection = get_connection()
+    authorities = os.environ.get("REQUESTS_CA_BUNDLE")
+    if authorities and isinstance(connection, smtp.EmailBackend):
+        connection.ssl_context.load_verify_locations(authorities)
+    return connection
+
+
+def _what_to_check(error: OSError) -> str:
+    """Say why an email was not sent, and who can mend it. The server's own words may hold an address."""
+    match error:
+        case smtplib.SMTPAuthenticationError():
+            return "The mail server refused the username or password. The operator should check EMAIL_URL."
+        case smtplib.SMTPSenderRefused():
+            return "The mail server refused the sender. The operator should check EMAIL_FROM and EMAIL_URL."
+        case smtplib.SMTPRecipientsRefused():
+            return "The mail server refused the person’s address. They can correct it under My work, then Email."
+        case smtplib.SMTPDataError():
+            return "The mail server refused the message. The operator should ask its administrator why."
+        case smtplib.SMTPNotSupportedError():
+            return "The mail server does not offer STARTTLS or a sign-in. The operator should check EMAIL_URL."
+        case ssl.SSLCertVerificationError() | FileNotFoundError():
+            return "The mail server’s certificate is not trusted. The operator should check REQUESTS_CA_BUNDLE."
+    return "The mail server could not be reached. The operator should check that it is up, and check EMAIL_URL."

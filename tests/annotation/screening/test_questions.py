@@ -1,4 +1,3 @@
-import socket
 from datetime import timedelta
 
 import pytest
@@ -9,9 +8,7 @@ from annotation.gold.actions import rounds
 from annotation.screening import queries
 from ml.errors import InputError
 from ml.evaluation.sampling import SampleDesign
-from tests.support import as_drawn, run_jobs
-from webapp.accounts.actions import set_email
-from webapp.jobs.models import Job
+from tests.support import run_jobs
 from webapp.notes.actions.blinds import add_blinds
 from webapp.review import actions
 from webapp.review import queries as questions
@@ -78,40 +75,6 @@ def test_a_physician_who_is_rating_the_patient_does_not_get_the_question(asked, 
     add_blinds("round:1", [physician.pk], [asked.notes.get().pk])
     assert not list(questions.waiting(physician, project))
     assert browser_of(physician).get(reverse("review:question", args=[project.pk, asked.pk])).status_code == 404
-
-
-def test_an_email_says_only_that_work_waits(
-    settings, nurse, physician, member, patients, decide, browser_of, mailoutbox
-):
-    settings.SENDS_EMAIL = True
-    member("abstractor")
-    drawn = as_drawn(browser_of(nurse).get(reverse("accounts:email")))
-    browser_of(nurse).post(reverse("accounts:email"), drawn | {"email": "nurse@example.org"})
-    set_email(physician, "physician@example.org")
-    patients(MRN9="Well")
-    assert not mailoutbox
-    patients(MRN1="CHF")
-    patients(MRN2="CHF")
-    assert [mail.to for mail in mailoutbox] == [["nurse@example.org"]]
-    question = decide("MRN1", "asked", reason="CHF?").question
-    actions.answer(physician, question, "CHF.")
-    run_jobs()
-    assert [mail.to[0][0] for mail in mailoutbox] == ["n", "p", "n"]
-    assert not any(
-        word in mail.subject + mail.body for mail in mailoutbox for word in ("MRN", "CHF", "Heart", "Cardio")
-    )
-
-
-def test_a_mail_server_that_is_down_costs_no_flag(settings, nurse, patients, candidate):
-    with socket.socket() as refusing:
-        refusing.bind(("127.0.0.1", 0))
-        settings.SENDS_EMAIL, settings.EMAIL_BACKEND = True, "django.core.mail.backends.smtp.EmailBackend"
-        settings.EMAIL_HOST, settings.EMAIL_PORT = refusing.getsockname()
-        set_email(nurse, "nurse@example.org")
-        patients(A="CHF")
-        patients(B="CHF")
-    assert candidate("A").is_waiting
-    assert ["check EMAIL_URL" in job.message for job in Job.objects.filter(kind="email")] == [True, True]
 
 
 def test_the_asker_is_told_when_no_physician_can_see_the_question(

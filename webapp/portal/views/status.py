@@ -35,6 +35,7 @@ def status(request: SignedInRequest) -> HttpResponse:
     """Show the queues and their workers, jobs that are stuck or have failed, the free space and the last backup.
 
     The page names a job only by its kind, since its title or the reason that it failed may name a patient's file.
+    An email's reason is shown, as it names no one and is usually the operator's to mend.
     """
     queues = health.queues()
     free_bytes = shutil.disk_usage(settings.HOME).free
