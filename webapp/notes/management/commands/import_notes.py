@@ -27,9 +27,16 @@ class Command(ChartsiftCommand):
     help = "Imports notes and their codes, creating the project if need be."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("files", type=Path, nargs="*", metavar="FILE")
-        parser.add_argument("--project", required=True, metavar="NAME")
-        parser.add_argument("--codes", type=Path, action="append", default=[], metavar="FILE")
+        parser.add_argument("files", type=Path, nargs="*", metavar="FILE", help="notes, or a folder or zip of them")
+        parser.add_argument("--project", required=True, metavar="NAME", help="the project's name")
+        parser.add_argument(
+            "--codes",
+            type=Path,
+            action="append",
+            default=[],
+            metavar="FILE",
+            help="a table of codes that were already assigned",
+        )
         parser.add_argument("--system", default="", help="the code set of code rows that name none")
         parser.add_argument(
             "--patients-from",
