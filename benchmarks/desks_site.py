@@ -171,8 +171,9 @@ class SiteWithDesks:
         Job.objects.exclude(project=project).filter(status="queued").update(status="cancelled")
         create_import(lead, project, [written("notes.jsonl", rows)], [written("codes.jsonl", codes)] if codes else [])
         self._seconds_by_job = run_jobs(skipped_jobs)
-        with connection.cursor() as cursor:
-            cursor.execute("ANALYZE")
+        # This stands for PostgreSQL's autovacuum. A site on SQLite gathers no statistics.
+        if connection.vendor == "postgresql":
+            connection.cursor().execute("ANALYZE")
 
     def _form_to(self, last_part_of_address: str) -> lxml.html.FormElement:
         forms = lxml.html.fromstring(self._page).forms

@@ -87,7 +87,9 @@ def _row_of(project_id: int, note_id: int, text: str) -> tuple[int, bool, str, s
     """Return a note's row. Its words have a space on each side, so that a search can ask for whole ones."""
     shelf = _shelf_name(project_id, note_id // _IDS_IN_A_BLOCK)
     note_words = words(text)
-    distinct_words = [word[:_LONGEST_WORD] for word in set(note_words)]
+    distinct_words = set(note_words)
+    if max(map(len, distinct_words), default=0) > _LONGEST_WORD:
+        distinct_words = {word[:_LONGEST_WORD] for word in distinct_words}
     lexemes = shelf + f" {shelf}".join(distinct_words)
     has_every_lexeme = len(lexemes.encode()) <= _MOST_BYTES_OF_LEXEMES
     return note_id, has_every_lexeme, lexemes if has_every_lexeme else shelf + _ANY_WORD, f" {' '.join(note_words)} "
