@@ -33,6 +33,8 @@ x-chartsift: &chartsift
 x-worker: &worker
   <<: *chartsift
   depends_on: { web: { condition: service_healthy } }
+  # When every core is busy, pages go first. The web server has the default of 1024.
+  cpu_shares: 128
 
 services:
   postgres:

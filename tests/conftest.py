@@ -21,7 +21,10 @@ from webapp.accounts import actions as accounts
 from webapp.notes.actions.importing import create_import
 from webapp.portal.demo.notes import invent_visits
 from webapp.portal.demo.project import write_files
+from webapp.priority import give_way_to_pages
 
+# The tests wait for workers, which give way to any ordinary process. So the tests must have the workers' priority.
+give_way_to_pages()
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
 # Playwright's abandoned tasks are logged whenever they are collected, which may be in a test that reads the log.

@@ -12,15 +12,20 @@ from filelock import FileLock
 
 from ml.errors import InputError
 from webapp import outages
+from webapp.priority import give_way_to_pages
 
 
 class ChartsiftCommand(BaseCommand):
     """A command that first migrates the database if need be, and reports bad input or an outage in one line."""
 
     requires_system_checks = ()
+    # A command that may run for long beside the web server sets this, and then gets the CPU time that pages leave.
+    is_background_work = False
 
     def execute(self, *args: Any, **options: Any) -> str | None:
         """Prepare the database and run the command. Raise a fault as a `CommandError`, which prints no traceback."""
+        if self.is_background_work:
+            give_way_to_pages()
         try:
             self.prepare_database()
             return super().execute(*args, **options)

@@ -49,7 +49,8 @@ def workers_running(queues: Iterable[str]) -> Iterator[None]:
 def _start_worker(queue: str) -> subprocess.Popen[bytes]:
     # The pipe closes when this process ends, however it ends, and the worker then leaves too.
     command = [sys.executable, "-m", "webapp", "worker", queue, "--until-stdin-closes"]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, cwd=settings.PACKAGE.parent, start_new_session=True)
+    # Its own process group keeps Ctrl-C from it. In a session of its own, Linux would ignore its low priority.
+    return subprocess.Popen(command, stdin=subprocess.PIPE, cwd=settings.PACKAGE.parent, process_group=0)
 
 
 def _watch(workers: dict[str, subprocess.Popen[bytes]], stop: threading.Event) -> None:

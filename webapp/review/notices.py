@@ -7,6 +7,7 @@ A `Notice` records that a person was emailed about a project, and holds back fur
 import os
 import smtplib
 import ssl
+import time
 from datetime import timedelta
 
 from django.conf import settings
@@ -23,6 +24,7 @@ from webapp.jobs.runner import Run
 from webapp.review.models import Notice
 
 REMIND_AFTER = timedelta(hours=12)
+RETRY_A_SILENT_SERVER_AFTER = timedelta(hours=1)
 SUBJECT = "Work is waiting in Chartsift"
 
 
@@ -51,14 +53,23 @@ def send_email(run: Run) -> None:
     person = User.objects.get(pk=run.job.parameters["user"])
     place = f" at {settings.PUBLIC_URL}/" if settings.PUBLIC_URL else ""
     body = f"Work is waiting for you in Chartsift{place}\n\nTo stop these emails, open My work and then Email.\n"
+    began = time.monotonic()
     try:
         # A sender of None means the default in the settings.
         send_mail(SUBJECT, body, from_email=None, recipient_list=[person.email], connection=_mail_server())
     except OSError as error:  # The errors of smtplib and ssl are among these.
-        # The person has not acted, but the same call deletes their notice, so that new work can email them again.
-        has_acted(person, run.job.project.pk)
+        _allow_another_try(person, run.job.project.pk, seconds_taken=time.monotonic() - began)
         raise InputError(f"The email was not sent. {_what_to_check(error)}") from None
     run.finish(summary="")  # An empty summary keeps the job off the Jobs page.
+
+
+def _allow_another_try(person: User, project_id: int, seconds_taken: float) -> None:
+    """Let new work email the person again: at once, or in a while if the server kept the worker waiting in vain."""
+    notices = Notice.objects.filter(user=person, project=project_id)
+    if seconds_taken < settings.EMAIL_TIMEOUT:
+        notices.delete()
+    else:
+        notices.update(created_at=timezone.now() - REMIND_AFTER + RETRY_A_SILENT_SERVER_AFTER)
 
 
 def _mail_server() -> BaseEmailBackend:

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 import pytest
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
+from django.db.models import F
 from django.urls import reverse
 
 import webapp.settings
@@ -17,6 +18,8 @@ from tests.support import as_drawn, run_jobs
 from webapp.accounts.actions import set_email
 from webapp.jobs.models import Job
 from webapp.review import actions
+from webapp.review.models import Notice
+from webapp.review.notices import RETRY_A_SILENT_SERVER_AFTER
 
 # aiosmtpd warns of its own use of a name, and of a password with no STARTTLS even where TLS is on from the start.
 pytestmark = pytest.mark.filterwarnings("ignore:Session.login_data", "ignore:Requiring AUTH")
@@ -176,3 +179,17 @@ def test_new_work_is_told_of_once_a_server_that_was_down_is_back(set_variables, 
     patients(B="CHF")
     assert len(server.envelopes) == 1
     assert Job.objects.needing_attention("email") == []
+
+
+def test_a_server_that_never_answers_is_not_tried_for_each_new_patient(
+    set_variables, check_failure, patients, settings
+):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        set_variables(EMAIL_URL=f"smtp://127.0.0.1:{silent.getsockname()[1]}")
+        settings.EMAIL_TIMEOUT = 0.1
+        check_failure("The mail server could not be reached.")
+        patients(B="CHF")
+        assert Job.objects.filter(kind="email").count() == 1
+        Notice.objects.update(created_at=F("created_at") - RETRY_A_SILENT_SERVER_AFTER)
+        patients(C="CHF")
+        assert Job.objects.filter(kind="email").count() == 2

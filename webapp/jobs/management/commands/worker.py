@@ -20,6 +20,7 @@ from webapp.jobs.tasks import app
 
 class Command(ChartsiftCommand):
     help = "Runs the jobs of one queue. `serve` starts one worker for each queue by itself."
+    is_background_work = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("queue", choices=settings.QUEUES)

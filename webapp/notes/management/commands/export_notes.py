@@ -12,6 +12,7 @@ from webapp.notes.exports import export_all_notes
 
 class Command(ChartsiftCommand):
     help = "Prints a project's current notes."
+    is_background_work = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--project", required=True, metavar="NAME")

@@ -25,6 +25,7 @@ from webapp.notes.models import Import
 
 class Command(ChartsiftCommand):
     help = "Imports notes and their codes, creating the project if need be."
+    is_background_work = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("files", type=Path, nargs="*", metavar="FILE", help="notes, or a folder or zip of them")

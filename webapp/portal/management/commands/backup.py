@@ -11,6 +11,7 @@ from webapp.portal.backup.archive import back_up
 
 class Command(ChartsiftCommand):
     help = "Writes the whole site, models included, to one file. People can go on working meanwhile."
+    is_background_work = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", type=Path, metavar="FILE")
