@@ -200,7 +200,7 @@ ACTIONS_THAT_FINALIZE = ("finalise", CANCEL_AUDIT)
 
 
 class Step(models.Model):
-    """One thing that a coder did to a chart. Together they are its history."""
+    """One thing that a coder did to a chart, or a lead's canceling of its audit. Together they are its history."""
 
     chart = models.ForeignKey(Chart, models.CASCADE, related_name="steps")
     action = models.CharField(max_length=20)  # such as "accept", "undo" or "finalise"

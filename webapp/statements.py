@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
-from django.db import connection
+from django.db import DEFAULT_DB_ALIAS, connection
 from django.db.models import Model, QuerySet
 from django.db.models.expressions import RawSQL
 
@@ -24,7 +24,8 @@ class Statement(Generic[ModelT]):
 
     def __init__(self, query: QuerySet[ModelT, Any]) -> None:
         self._model = query.model
-        self._sql, self._parameters = query.query.sql_with_params()
+        # With `elide_empty`, Django would raise for a query that cannot match, as for an id that is too large.
+        self._sql, self._parameters = query.query.get_compiler(DEFAULT_DB_ALIAS, elide_empty=False).as_sql()
 
     def instances(self) -> list[ModelT]:
         """Return the rows as model instances, with their annotations. The query must not use `select_related`."""

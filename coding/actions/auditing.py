@@ -112,6 +112,11 @@ def _put_back_first_codes(user: User, chart: Chart, first: Finalisation) -> None
     # Finalizing left no step that can be undone, so the earliest that can is the auditor's first edit.
     if first_edit := chart.steps.filter(sheet_before__isnull=False).order_by("pk").first():
         chart.saved_sheet = first_edit.sheet_before
+        auditors_choice = (chart.setting, chart.date)
+        chart.choose_date_and_setting()
+        # Its suggestions may be for the auditor's setting or date, so a reopening must bring new ones.
+        if (chart.setting, chart.date) != auditors_choice:
+            chart.is_pending = True
     # Erasing a note makes the edits before it final.
     if list(Workspace(chart).coded_set.codes) != list(read_coded_set(first).codes):
         raise InputError("The first coder’s codes can no longer be put back, so an auditor must finish this audit.")

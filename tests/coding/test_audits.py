@@ -11,7 +11,17 @@ from coding.audits.accuracy import accuracy_by_coder
 from coding.audits.picking import AuditDraw
 from coding.models import Chart, CodingAudit
 from ml.errors import InputError
-from tests.coding.edits import accept, add_list, give_reason, make_principal, reject, set_disposition, set_poa, swap
+from tests.coding.edits import (
+    accept,
+    add_list,
+    give_reason,
+    make_principal,
+    reject,
+    set_disposition,
+    set_poa,
+    set_setting,
+    swap,
+)
 from tests.releases import install_part
 from tests.webapp.api.conftest import program  # noqa: F401
 from webapp.review.models import Question
@@ -132,7 +142,7 @@ def test_canceling_an_audit_under_way_puts_back_the_first_coders_codes(audit_des
     member("physician")
     audit = CodingAudit.objects.get()
     before = audit_desk.now.coded_set
-    audit_desk.does(reject("I10"), set_poa("N17.9", "N"), set_disposition("03"))
+    audit_desk.does(reject("I10"), set_poa("N17.9", "N"), set_disposition("03"), set_setting("outpatient"))
     audit_desk.post("hold", question="Was the hypertension treated?")
     client = browser_of(lead)
     assert "discard the auditor’s changes" in client.get(url(project, "audits")).text

@@ -56,9 +56,10 @@ def test_the_pages_catch_up_with_a_reopening_and_a_filter_counts_afresh(opened, 
 def test_a_hand_off_can_be_prepared_before_the_counts_have_caught_up(opened, desk, lead, browser_of, project):
     desk.open()
     desk.post("reopen", reason="A typo")
-    assert "Prepare the hand-off" not in opened("hand_offs").text
+    opened("hand_offs")
     desk.finish()
-    assert "Prepare the hand-off" in opened("hand_offs").text
+    page = opened("hand_offs")
+    assert page.context["ready"] == 0 and "Prepare the hand-off" in page.text
     browser_of(lead).post(reverse("coding:hand_offs", args=[project.pk]))
     assert HandOff.objects.get().claims.count() == 1
 

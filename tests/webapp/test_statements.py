@@ -32,3 +32,8 @@ def test_rows_have_the_types_that_django_gives():
 def test_an_instance_is_refused_as_its_fields_may_change():
     with pytest.raises(TypeError, match="Pass an id"):
         built_once(lambda user: User.objects.filter(name=user.name))(User(pk=1))
+
+
+def test_a_query_that_cannot_match_has_no_rows(lead, browser_of):
+    assert built_once(lambda: Project.objects.filter(pk__in=[]))().instances() == []
+    assert browser_of(lead).get(f"/projects/{10**20}/people/").status_code == 404

@@ -37,7 +37,6 @@ def admit_to_project(user: User, project_id: int, allowed_roles: Collection[Role
     roles = {project.role for project in copies_of_project}
     if roles.isdisjoint(allowed_roles):
         raise PermissionDenied
-    user.roles_when_admitted[project_id] = roles
     return copies_of_project[0], roles
 
 

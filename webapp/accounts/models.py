@@ -1,7 +1,5 @@
 """Accounts, projects, the roles that people have in them, and API tokens."""
 
-from functools import cached_property
-
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.db import models
@@ -32,11 +30,6 @@ class User(AbstractBaseUser):
 
     def __str__(self) -> str:
         return self.name or self.username
-
-    @cached_property
-    def roles_when_admitted(self) -> dict[int, set[str]]:
-        """Return the roles that a request's gate has found this instance to have, by the project's id."""
-        return {}
 
     def get_session_auth_hash(self) -> str:
         """Return the value that a session must hold to stay signed in. It changes with the password or `sign_outs`."""

@@ -1,17 +1,25 @@
 """Who may act. Being the administrator opens no project's notes."""
 
+from typing import Any
+
 from django.conf import settings
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 
 from webapp.accounts.models import Membership, Project, Role, User
+from webapp.statements import built_once
 
 # These roles see a project's notes, models and results. Only the lead changes them.
 OVERSEERS = (Role.LEAD, Role.VIEWER)
 
 
 def roles_of(user: User, project_id: int) -> set[str]:
-    return set(Membership.objects.filter(user=user.pk, project=project_id).values_list("role", flat=True))
+    return {role for (role,) in _roles(user.pk, project_id).rows()}
+
+
+@built_once
+def _roles(user_id: int, project_id: int) -> QuerySet[Membership, Any]:
+    return Membership.objects.filter(user=user_id, project=project_id).values_list("role")
 
 
 def projects_of(user: User, *roles: Role) -> QuerySet[Project]:
@@ -30,11 +38,7 @@ def require_role(user: User | None, project_id: int, *roles: Role) -> None:
 
     A user of None is a worker or the operator's command line, which may do anything.
     """
-    if user is None:
-        return
-    # Each request loads its user afresh, so these roles were read a moment ago.
-    was_admitted_with_one = not user.roles_when_admitted.get(project_id, set()).isdisjoint(roles)
-    if not was_admitted_with_one and roles_of(user, project_id).isdisjoint(roles):
+    if user is not None and roles_of(user, project_id).isdisjoint(roles):
         raise PermissionDenied
 
 

@@ -9,7 +9,7 @@ two queries that a savepoint costs. `of=["self"]` locks only the items' rows, an
 """
 
 from collections.abc import Collection, Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import TypeVar
 
 from django.core.exceptions import ObjectDoesNotExist
@@ -44,17 +44,22 @@ def first_unlocked(items: QuerySet[ItemT]) -> QuerySet[ItemT]:
 @transaction.atomic(savepoint=False)
 def claim_first(user: User, project_id: int, items: QuerySet[ItemT]) -> ItemT | None:
     """Claim and return the first of the items, which are in order, that no one else holds, if there is one."""
-    return _claim_any(user, project_id, first_unlocked(claimable_items(user, items)))
+    return _claim_locked(user, project_id, first_unlocked(claimable_items(user, items)))
 
 
 @transaction.atomic(savepoint=False)
 def claim_first_kept(user: User, project_id: int, first: Statement[ItemT]) -> ItemT | None:
     """Do as `claim_first` does, with a kept statement for the `first_unlocked` of the user's `claimable_items`."""
-    return _claim_any(user, project_id, first.instances())
+    return _claim_locked(user, project_id, first.instances())
 
 
-def _claim_any(user: User, project_id: int, items: Iterable[ItemT]) -> ItemT | None:
-    return next((item for item in items if claim(user, project_id, item)), None)
+def _claim_locked(user: User, project_id: int, items: Iterable[ItemT]) -> ItemT | None:
+    """Claim the item, if there is one, that this transaction has found to be claimable and has locked."""
+    for item in items:
+        # The database's clock has said that any claim has lapsed, and this machine's must not overrule it.
+        if _take_unless_held(user, project_id, item, lapsed_by=item.claimed_until or timezone.now()):
+            return item
+    return None
 
 
 @transaction.atomic(savepoint=False)
@@ -64,16 +69,20 @@ def claim(user: User, project_id: int, item: Claimable) -> bool:
     The claim then lasts for `CLAIM_LASTS`, even if it was held for good. `item` is updated to match, and a claim that
     is not a renewal is audited.
     """
-    now = timezone.now()
-    until = now + CLAIM_LASTS
+    return _take_unless_held(user, project_id, item, lapsed_by=timezone.now())
+
+
+def _take_unless_held(user: User, project_id: int, item: Claimable, lapsed_by: datetime) -> bool:
+    """Do as `claim` does, taking another person's claim to have lapsed if it ends by this time."""
+    until = timezone.now() + CLAIM_LASTS
     as_stored = connection.ops.adapt_datetimefield_value
     # One conditional UPDATE both checks and claims, so of two people only one can succeed. Its condition is that of
     # `claimable_items`. It is written out because every save at a desk runs it once or twice.
     with connection.cursor() as cursor:
         cursor.execute(
             f"UPDATE {item._meta.db_table} SET claimed_by_id = %s, claimed_until = %s "
-            "WHERE id = %s AND (claimed_by_id IS NULL OR claimed_by_id = %s OR claimed_until < %s)",
-            [user.pk, as_stored(until), item.pk, user.pk, as_stored(now)],
+            "WHERE id = %s AND (claimed_by_id IS NULL OR claimed_by_id = %s OR claimed_until <= %s)",
+            [user.pk, as_stored(until), item.pk, user.pk, as_stored(lapsed_by)],
         )
         was_claimed = cursor.rowcount == 1
     if not was_claimed:

@@ -36,7 +36,7 @@ class _ReaderProcess:
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 env=os.environ | settings,
-                start_new_session=True,  # so that `stop` can kill it and its own children as one group
+                process_group=0,  # so that `stop` can kill it and its own children as one group
             )
 
     def read(self, data: bytes, content_type: str) -> str:

@@ -5,9 +5,10 @@ says where it is, as in "Page 2".
 """
 
 import io
+import os
 import shutil
+import signal
 import subprocess
-import time
 from collections.abc import Callable
 from functools import partial
 from itertools import count, groupby, pairwise
@@ -20,7 +21,7 @@ from ml.corpus.documents.limits import allow_more_time, require_few_pages
 from ml.corpus.documents.notices import PART_OF_DOCUMENT, unread_notice, with_recognized_notice
 
 MAX_RECOGNIZED_PAGES = 200
-MAX_TESSERACT_SECONDS = 60
+MAX_TESSERACT_SECONDS = 60  # of processor time, so that a busy machine reads what an idle one does
 MAX_PIXELS = 80_000_000
 LEAST_SQUARE_INCHES = 12
 _LEAST_INCHES = 2
@@ -103,12 +104,12 @@ def picture_text(place: str, draw: Callable[[], Image.Image]) -> str:
         return unread_notice(place, f"a picture past the limit of {MAX_RECOGNIZED_PAGES} in a document")
     allow_more_time(_DRAWING_SECONDS)
     picture = draw().convert("L")  # to shades of gray
-    deadline = time.monotonic() + MAX_TESSERACT_SECONDS
+    deadline = _seconds_used_by_tesseract() + MAX_TESSERACT_SECONDS
     for degrees in _ROTATIONS_TO_TRY:
         try:
             turned = picture.rotate(degrees, expand=True)
-            words = _recognized_words(tesseract, turned, seconds=deadline - time.monotonic())
-        except subprocess.TimeoutExpired:
+            words = _recognized_words(tesseract, turned, seconds=deadline - _seconds_used_by_tesseract())
+        except TimeoutError:
             return unread_notice(place, f"a picture that takes more than the limit of {MAX_TESSERACT_SECONDS} seconds")
         if _is_legible(words):
             return with_recognized_notice(place, _join_into_lines(words))
@@ -141,13 +142,28 @@ def _as_displayed(picture: Image.Image) -> Image.Image:
     return displayed
 
 
+def _seconds_used_by_tesseract() -> float:
+    """Return the processor time of all this process's children that have ended."""
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def _recognized_words(tesseract: str, picture: Image.Image, seconds: float) -> list[_RecognizedWord]:
-    """Run the program at `tesseract` for up to `seconds`, and return the words it finds, or none if it fails."""
+    """Run the program at `tesseract`, and return the words it finds, or none if it fails.
+
+    Raise TimeoutError if it needs more than `seconds` of processor time.
+    """
+    if seconds <= 0:
+        raise TimeoutError
     # Tesseract is given only plain pixels, as it takes input that is not a picture for a list of files to open.
     pixels = io.BytesIO()
     picture.save(pixels, "PPM")
     command = [tesseract, "stdin", "stdout", "-l", "eng", "--psm", _AS_ONE_BLOCK, "tsv"]
-    finished = subprocess.run(command, input=pixels.getvalue(), capture_output=True, timeout=seconds)
+    # The timer is set in the new process, which SIGPROF ends when it runs out.
+    start_timer = partial(signal.setitimer, signal.ITIMER_PROF, seconds)
+    finished = subprocess.run(command, input=pixels.getvalue(), capture_output=True, preexec_fn=start_timer)
+    if finished.returncode == -signal.SIGPROF:
+        raise TimeoutError
     if finished.returncode:
         return []
     # The output is a table with a header. It also has rows for blocks, paragraphs and lines, which have no text.

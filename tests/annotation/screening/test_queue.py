@@ -10,7 +10,6 @@ from annotation.screening.actions.findings import FindingDetails
 from annotation.screening.form.actions import retire_field
 from annotation.screening.models import Candidate, Decision, setup_of
 from annotation.screening.tasks import screening as tasks
-from annotation.screening.views import overview
 from annotation.studies import actions as studies
 from annotation.studies.definitions import HEART_FAILURE
 from ml.errors import InputError
@@ -19,6 +18,7 @@ from webapp.audit.models import Entry
 from webapp.jobs.models import Job
 from webapp.jobs.runner import run_job
 from webapp.notes.actions.importing import create_import
+from webapp.notes.counts.showing import Countable
 from webapp.review.claims import claim_first
 
 pytestmark = pytest.mark.quick
@@ -69,14 +69,14 @@ def test_a_screening_that_ends_while_the_page_is_made_is_not_asked_for_again(
 ):
     patients(A="Dropsy")
     studies.change(lead, study, HEART_FAILURE._replace(terms=["dropsy"]))
-    count = overview.counts_to_show
+    count = Countable.counts_to_show
 
     def count_and_then_finish(*arguments):
         counted = count(*arguments)
         run_jobs()
         return counted
 
-    monkeypatch.setattr(overview, "counts_to_show", count_and_then_finish)
+    monkeypatch.setattr(Countable, "counts_to_show", count_and_then_finish)
     page = browser_of(lead).get(url("overview")).text
     assert "The notes are being screened" in page and "yet to be screened" not in page
 
@@ -282,3 +282,11 @@ def test_a_claim_lapses_and_a_wait_grows_overdue_after_the_desk_has_built_its_qu
     Candidate.objects.update(claimed_until=timezone.now(), waiting_since=timezone.now() - timedelta(hours=24))
     time.sleep(0.002)  # SQLite's clock counts milliseconds.
     assert "1 overdue." in client.get(url("next"), follow=True).text
+
+
+def test_a_lapsed_claim_is_taken_over_though_this_machines_clock_is_behind(study, nurse, member, patients, monkeypatch):
+    patients(A="CHF")
+    now = timezone.now()
+    Candidate.objects.update(claimed_by=member("abstractor"), claimed_until=now - timedelta(seconds=1))
+    monkeypatch.setattr(timezone, "now", lambda: now - timedelta(minutes=1))
+    assert claim_first(nurse, study.project_id, queries.queue(nurse, study)) == Candidate.objects.get(claimed_by=nurse)

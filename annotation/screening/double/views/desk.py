@@ -1,6 +1,6 @@
 """The desk at which a second abstractor records a patient again. Nothing on it comes from the first one's answers.
 
-Nor may it record a showing of the patient's status, as that would bar its user. It audits only the reading of notes.
+Nor may it record an ordinary showing of the patient's status, as that would bar its user from this very patient.
 `with_notes_kept` keeps the project's notes from being deleted while a view runs.
 """
 

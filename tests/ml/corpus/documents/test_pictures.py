@@ -7,7 +7,7 @@ import pytest
 from docx.shared import Inches
 from PIL import Image
 
-from ml.corpus.documents import document_text
+from ml.corpus.documents import document_text, pictures
 from ml.corpus.documents.notices import ReadingNotice, notices_in
 from ml.corpus.fields import FieldError
 from tests.ml.corpus.documents.building import FULL_PAGE_PICTURE, line, pdf_page, saved, scan
@@ -72,6 +72,17 @@ def test_a_tesseract_that_fails_leaves_the_page_named_as_unread(programs):
     (programs / "tesseract").chmod(0o755)
     data = pdf_page(f"{FULL_PAGE_PICTURE} {line('Fax', up=770)}", picture=PAGE)
     assert document_text(data) == "Fax\n\n[Page 1 is a picture, and was not read.]"
+
+
+@pytest.mark.parametrize(
+    ("script", "is_cut_off"), [("/bin/sleep 0.4", False), ("while true; do :; done", True)], ids=["waiting", "working"]
+)
+def test_tesseract_is_limited_by_its_work_and_not_by_its_waiting(programs, monkeypatch, script, is_cut_off):
+    (programs / "tesseract").write_text(f"#!/bin/sh\n{script}\n")
+    (programs / "tesseract").chmod(0o755)
+    monkeypatch.setattr(pictures, "MAX_TESSERACT_SECONDS", 0.2)
+    notice = pictures.picture_text("Page 1", lambda: Image.new("L", (8, 8)))
+    assert ("more than the limit of 0.2 seconds" in notice) == is_cut_off
 
 
 def test_the_limit_on_pictures_holds_inside_a_document_and_begins_again_with_the_next(programs):
