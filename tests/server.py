@@ -70,6 +70,8 @@ def serving(env, *options, command=CHARTSIFT, is_new=True):
         cwd=Path(env["CHARTSIFT_HOME"]).parent,
         stdout=subprocess.PIPE,
         text=True,
+        # Linux shares the cores out by session, so this keeps the other tests from crowding out its workers.
+        start_new_session=True,
     ) as server:
         try:
             address = _wait_for_line(server, r"running at (http\S+)/ ")

@@ -74,10 +74,9 @@ def queue_context(request: SignedInRequest, open_chart: Chart | None) -> dict[st
         prefetch_related_objects(answered, "question")
     recent = _latest_finalized(queue.user_id, queue.project_id).instances()
     next_url = reverse("coding:next", args=[queue.project_id])
-    is_all_listed = len(waiting) < QUEUE_ROWS_SHOWN
     return {
         "next_url": next_url,
-        "waiting": len(waiting) if is_all_listed else counting.limited(_waiting(queue).count()),
+        "waiting": counting.limited(_waiting(queue).count()),
         "is_auditing": queue.is_of_audits,
         "is_filtered": bool(queue.filters),
         "on_hold": _on_hold(queue.user_id, queue.project_id).count(),

@@ -11,7 +11,8 @@ from tests.server import connected_to
 from tests.support import skip_or_fail
 from webapp.accounts import actions as accounts
 
-expect.set_options(timeout=30_000)
+# A page may be waiting for a worker that has yet to load its model, while other tests keep the cores busy.
+expect.set_options(timeout=90_000)
 
 
 @pytest.fixture(scope="session")

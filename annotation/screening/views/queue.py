@@ -65,12 +65,11 @@ def queue_context(user: User, study: Study, desk_url: str, open_id: int | None) 
         prefetch_related_objects(with_decisions, "decision__question")
 
     recent = [candidate for candidate in reversed(latest_decided) if not candidate.is_waiting]
-    is_all_listed = len(queue) < QUEUE_ROWS_SHOWN
     context = {
         "study": study,
         "desk_url": desk_url,
         "deadline": setup.deadline,
-        "waiting_count": len(queue) if is_all_listed else counting.limited(_waiting(user.pk, study.pk).count()),
+        "waiting_count": counting.limited(_waiting(user.pk, study.pk).count()),
         "listed_patients": [_as_listed(each, desk_url, open_id) for each in [*recent, *queue, *with_physician]],
     }
     if overdue := _overdue(user.pk, study.pk, setup.deadline_hours).rows():
