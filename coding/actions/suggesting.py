@@ -20,6 +20,8 @@ from webapp.jobs import actions as jobs
 from webapp.registry import actions as registry
 from webapp.registry.models import ModelPurpose, ModelVersion
 
+_JOB_TITLE = "Suggest codes"
+
 
 @transaction.atomic
 def suggest_with(user: User | None, project: Project, version: ModelVersion, *, spares_begun: bool = False) -> None:
@@ -39,9 +41,19 @@ def suggest_with(user: User | None, project: Project, version: ModelVersion, *, 
 
 def start_suggesting(project: Project) -> None:
     """Have a worker read the pending charts, if a model is in use and the lead has not paused it."""
-    if version_in_use(project.pk) and not is_paused(project.pk):
+    if _is_suggesting_on(project):
         # This queues no second job if one is still waiting to begin.
-        jobs.start_once(user=None, project=project, kind="suggest", title="Suggest codes")
+        jobs.start_once(user=None, project=project, kind="suggest", title=_JOB_TITLE)
+
+
+def keep_suggesting(project: Project) -> None:
+    """Start suggesting, unless a job is at it already. This is for work that adds pending charts batch after batch.
+
+    Each new job counts every pending chart, and has a line on the Jobs page. A job that is about to end may miss a
+    batch, so call `start_suggesting` with the last one.
+    """
+    if _is_suggesting_on(project):
+        jobs.start_unless_under_way(user=None, project=project, kind="suggest", title=_JOB_TITLE, parameters={})
 
 
 @transaction.atomic
@@ -94,6 +106,10 @@ def suggest_again(user: User, project: Project) -> None:
     Chart.objects.filter(project=project, finalisation=None, is_pending=False).update(is_pending=True)
     record_action("suggestions.redo", user, project.pk, project)
     start_suggesting(project)
+
+
+def _is_suggesting_on(project: Project) -> bool:
+    return version_in_use(project.pk) is not None and not is_paused(project.pk)
 
 
 def _set_paused(user: User, project: Project, *, should_pause: bool) -> None:

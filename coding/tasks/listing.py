@@ -24,9 +24,10 @@ def list_charts(run: Run) -> None:
         charts.list_new_notes(project.pk, rows)
         # If the project has coders and no model, this puts the built-in one to use.
         suggesting.give_coders_the_code_book(project)
-        suggesting.start_suggesting(project)
         # A short turn is the last. Its empty summary keeps the job off the Jobs page.
         if len(note_ids) < NOTES_IN_A_TURN:
+            suggesting.start_suggesting(project)
             run.finish("")
         else:
+            suggesting.keep_suggesting(project)
             run.save_rows_done(note_ids, rows_left=unlisted.filter(pk__gt=note_ids[-1]), unit="notes")

@@ -64,6 +64,16 @@ def test_suggestions_start_with_the_first_coder_and_then_come_with_each_note(vis
     assert ModelVersion.objects.get() == version_in_use(project.pk)
 
 
+def test_a_long_listing_does_not_start_a_job_for_each_of_its_turns(add_notes, coder, monkeypatch):
+    monkeypatch.setattr("coding.tasks.listing.NOTES_IN_A_TURN", 2)
+    monkeypatch.setattr("coding.tasks.suggesting.CHARTS_IN_A_CHUNK", 1)
+    run_jobs()
+    Job.objects.all().delete()
+    add_notes([{"note_id": f"n{number}", "patient_id": f"p{number}", "text": SUMMARY} for number in range(15)])
+    assert [suggested(chart) for chart in Chart.objects.all()] == [CODES] * 15
+    assert Job.objects.filter(kind="suggest").count() == 2, "One begins with the listing, and one follows its end."
+
+
 def test_a_coder_who_joins_does_not_displace_the_model_in_use(version, member, project):
     member("coder")
     assert ModelVersion.objects.get() == version_in_use(project.pk) == version
