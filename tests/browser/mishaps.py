@@ -61,7 +61,8 @@ def _handling_saves(page, handle):
     # A page that is already open can still send a request past a route that has only just been set.
     eventually(lambda: page.evaluate("fetch('/is-routed').then((reply) => reply.status === 204)"), seconds=30)
     yield
-    page.unroute("**/*", route_saves)
+    # The page keeps trying, so a save may be in the hands of `handle` just now. It must be left to finish with it.
+    page.unroute_all(behavior="wait")
 
 
 @contextmanager
