@@ -78,9 +78,12 @@ def import_notes(lead, folder):
 
 def tab_to(page, name):
     link = page.get_by_role("link", name=name)
+    expect(link).to_be_visible()
     for _ in range(20):
-        if not link.evaluate("link => link === document.activeElement"):
+        # The page may redraw the link at any moment, so a link that was found a step ago may be gone.
+        if page.evaluate("document.activeElement.textContent") != name:
             page.keyboard.press("Tab")
+    expect(link).to_be_focused()
     page.keyboard.press("Enter")
 
 
