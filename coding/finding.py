@@ -58,12 +58,14 @@ def lay_out_search(workspace: Workspace, query: str, replacing: Code | None, pur
     if building := _builder_for(workspace, query, purpose):
         return {"query": query, **building}
 
+    # The automatic coder adds results from ICD-10-CM's index, and takes some seconds to load. It may start or finish
+    # loading during the search, so that is asked both before and after.
+    was_loading = coder.is_being_made()
     matches = _search(workspace, query, listed, replacing, purpose)
     return {
         "query": query,
         "found": [_row_for(match, workspace) for match in matches],
-        # The automatic coder adds results from ICD-10-CM's index, and takes some seconds to load.
-        "index_is_loading": coder.is_being_made(),
+        "index_is_loading": was_loading or coder.is_being_made(),
         # These are short words of the query that no result holds, and that may be unknown abbreviations.
         "left_out": search.unknown_abbreviations(query, matches) if matches and query else [],
         "typed": _offer_as_typed(workspace.releases, query, matches),

@@ -85,13 +85,15 @@ def dock(request: SignedInRequest, project: Project, chart_id: int) -> HttpRespo
 def _index_context(workspace: Workspace, code: Code | None, place_id: str, start: str) -> dict[str, Any]:
     """Return the template's variables for one term of the index, for some main terms, or else for a code's terms."""
     context: dict[str, Any] = {"start": start, "may_edit": not workspace.chart.finalisation_id}
+    # The index may start or finish loading while it is being read, so that is asked both before and after.
+    was_loading = coder.is_being_made()
     if page := index_browser.open_place(place_id):
         context |= {"page": page, "places": page.subterms}
     elif start:
         context["places"] = index_browser.main_terms(start)
     elif code and code.system == ICD10CM:
         context |= {"code": code.code, "places": index_browser.entries_for_code(code.code)}
-    return context | {"index_is_loading": coder.is_being_made()}
+    return context | {"index_is_loading": was_loading or coder.is_being_made()}
 
 
 def _why_context(workspace: Workspace, code: Code) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from ml.terminology.codes import Code
 from tests.coding.edits import accept, accept_all, add_list, make_principal, set_admitting, set_disposition, set_poa
 from tests.releases import install_part
 from webapp.audit.models import Entry
+from webapp.catalogue import coder as site_coder
 from webapp.catalogue.actions import add_file
 from webapp.catalogue.releases import Releases
 
@@ -165,6 +166,22 @@ def test_the_index_is_browsed_from_a_code(stay):
     parent = stay.post("dock", tab="index", place=re.findall(r'data-place="(\S+)"', term.text)[2])
     assert 'data-finds="I50.21"' in parent.text
     assert "Pneumonia" in words_of(stay.post("dock", tab="index", start="pneumon"))
+
+
+class OpensJustTooLate:
+    """Stands for a coder that another thread finishes making right after it has been asked for."""
+
+    is_making = True
+
+    def get_unless_busy(self, sources):
+        self.is_making = False
+
+
+def test_an_index_that_opens_during_a_request_is_not_taken_to_be_empty(stay, monkeypatch):
+    monkeypatch.setattr(site_coder, "CACHE", OpensJustTooLate())
+    assert "The index is opening." in words_of(stay.post("dock", tab="index", code="ICD10CM:I50.22"))
+    monkeypatch.setattr(site_coder, "CACHE", OpensJustTooLate())
+    assert "only titles were searched" in words_of(stay.post("search", query="heart failure"))
 
 
 def test_a_missing_detail_gets_a_question_that_does_not_lead(stay):
