@@ -8,6 +8,7 @@ from coding.models import Chart, Finalisation, Step
 from tests.browser.mishaps import clinical_sentences, delaying, dropping, type_astray, watching_saves
 from tests.browser.steps import press
 from tests.coding.conftest import SUGGESTED, chart, coder, suggest, version, visit  # noqa: F401
+from webapp.catalogue.coder import site_coder
 from webapp.review.models import Question
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -19,6 +20,7 @@ def open_desk(live_server, open_signed_in, coder, chart, visit, suggest, member)
     """Opens a tab at encounter E, with F next in the queue."""
     member("physician")
     suggest(visit(note_id="b", encounter_id="F"), SUGGESTED)
+    site_coder()  # As `serve` does. On a busy machine, a request that had to make it would time out.
 
     def open_tab():
         page = open_signed_in(coder, live_server.url, chart.get_absolute_url())

@@ -8,6 +8,7 @@ from coding.audits.picking import AuditDraw
 from tests.browser.steps import accessible, click, press
 from tests.coding.conftest import coder, suggest, version, visit  # noqa: F401
 from tests.releases import install_part
+from webapp.catalogue.coder import site_coder
 from webapp.review.models import Question
 
 pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.sqlite_in_ci]
@@ -17,6 +18,7 @@ STAY = "Hypertension and congestive heart failure, with an ejection fraction of 
 @pytest.fixture
 def page(live_server, open_signed_in, coder, visit, suggest):  # noqa: F811
     install_part("I1", "I50", "J18", "J96", "N17", "R06")
+    site_coder()  # As `serve` does. On a busy machine, a request that had to make it would time out.
     chart = visit(STAY)
     suggest(chart, {"I10": "Hypertension", "I50.9": "congestive heart failure", "J18.9": "Pneumonia"})
     page = open_signed_in(coder, live_server.url, chart.get_absolute_url())
