@@ -12,8 +12,7 @@ from tests.support import skip_or_fail
 from webapp.accounts import actions as accounts
 
 # A page may be waiting for a worker that has yet to load its model, while other tests keep the cores busy.
-PATIENCE_MS = 90_000
-expect.set_options(timeout=PATIENCE_MS)
+expect.set_options(timeout=90_000)
 
 
 @pytest.fixture(scope="session")
@@ -31,9 +30,7 @@ def new_page(new_context):
     errors = []
 
     def open_page(address):
-        context = new_context(viewport={"width": 1366, "height": 768})
-        context.set_default_timeout(PATIENCE_MS)
-        page = context.new_page()
+        page = new_context(viewport={"width": 1366, "height": 768}).new_page()
         page.on("pageerror", lambda error: errors.append(error))
         page.on("console", lambda said: "Content Security Policy" in said.text and errors.append(said.text))
         page.goto(address)
