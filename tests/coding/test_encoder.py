@@ -14,7 +14,6 @@ from ml.terminology.codes import Code
 from tests.coding.edits import accept, accept_all, add_list, make_principal, set_admitting, set_disposition, set_poa
 from tests.releases import install_part
 from webapp.audit.models import Entry
-from webapp.catalogue import coder as site_coder
 from webapp.catalogue.actions import add_file
 from webapp.catalogue.releases import Releases
 
@@ -178,9 +177,9 @@ class OpensJustTooLate:
 
 
 def test_an_index_that_opens_during_a_request_is_not_taken_to_be_empty(stay, monkeypatch):
-    monkeypatch.setattr(site_coder, "CACHE", OpensJustTooLate())
+    monkeypatch.setattr("webapp.catalogue.coder.CACHE", OpensJustTooLate())
     assert "The index is opening." in words_of(stay.post("dock", tab="index", code="ICD10CM:I50.22"))
-    monkeypatch.setattr(site_coder, "CACHE", OpensJustTooLate())
+    monkeypatch.setattr("webapp.catalogue.coder.CACHE", OpensJustTooLate())
     assert "only titles were searched" in words_of(stay.post("search", query="heart failure"))
 
 
